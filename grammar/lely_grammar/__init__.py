@@ -1,0 +1,1 @@
+"""Lark grammars, and text to nodes that know where they were written."""
