@@ -1,0 +1,86 @@
+"""Where every command starts and ends: errors become messages, results and exit codes here."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from lely.errors import LelyError, Refused
+from lely.render.terminal import result_lines
+from lely.secrets import TOKEN_VARIABLES, vault
+from lely.system import files, signals
+from lely.system.console import Console
+from lely_ir import codec
+from lely_ir.result import Command, Outcome, Result
+
+EXIT_CODES = {"done": 0, "failed": 1, "refused": 2}
+_UNFINISHED = "the run began and has not ended: it is still going, or it was killed"
+_SOURCES = (".yml", ".yaml", ".toml", ".py", ".sh", ".sql")
+
+
+class Reported(LelyError):
+    """An error that the command has already shown in its own way."""
+
+
+def run(
+    kind: Command,
+    body: Callable[[Console], Result | int],
+    *,
+    as_json: bool = False,
+    output: Path | None = None,
+    inputs: Iterable[Path | None] = (),
+) -> int:
+    """Runs a command. `output` is where its result goes, and may be none of its `inputs`."""
+    vault.add_tokens(os.environ.get(name) for name in TOKEN_VARIABLES)
+    result_file = None
+    shown = False
+    with Console() as console, signals.handled():
+        try:
+            if output:
+                check_output(output, inputs)
+                if output.is_file() or not (output.exists() or str(output) == "-"):
+                    # If this run is killed, an earlier run's result must not pass for its own.
+                    files.write(output, codec.encode_result(Result(kind, "failed", _UNFINISHED)))
+                result_file = output
+            result = body(console)
+            signals.state.shielded = True
+        except (Exception, signals.Stopped) as error:
+            signals.state.shielded = True
+            outcome: Outcome = "refused" if isinstance(error, Refused) else "failed"
+            result = Result(kind, outcome, vault.scrub(_message(error)))
+            shown = isinstance(error, Reported)
+        if isinstance(result, int):
+            return result
+        if as_json:
+            console.data(codec.encode_result(result))
+        elif result.steps:
+            console.show(result_lines(result))
+        if result.message and result.outcome != "done" and not shown:
+            console.error("refused" if result.outcome == "refused" else "error", result.message)
+        if result.resume:
+            console.log(f"To finish the job: {result.resume}")
+        try:
+            if result_file:
+                console.write_file(result_file, codec.encode_result(result))
+        except LelyError as error:
+            console.error("error", str(error))
+            return EXIT_CODES[result.outcome] or 1
+        return EXIT_CODES[result.outcome]
+
+
+def check_output(output: Path, inputs: Iterable[Path | None]) -> None:
+    taken = {path.resolve() for path in inputs if path}
+    if output.resolve() in taken or (output.suffix in _SOURCES and output.exists()):
+        raise Refused(f"-o {output} would overwrite a file that is not an output; choose another")
+
+
+def _message(error: BaseException) -> str:
+    if isinstance(error, LelyError | signals.Stopped):
+        text = str(error)
+    elif isinstance(error, OSError):
+        text = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    else:
+        import traceback
+
+        text = "a fault in lely; please report it\n" + "".join(traceback.format_exception(error))
+    # A file name or an environment value need not be valid Unicode, and JSON must be.
+    return text.encode(errors="backslashreplace").decode()

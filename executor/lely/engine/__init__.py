@@ -1,0 +1,1 @@
+"""Planning, approving and running. It reaches plugins only through the contract."""

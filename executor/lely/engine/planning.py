@@ -1,0 +1,58 @@
+"""Makes a plan. It only reads."""
+
+from lely.engine import answers, reading, schedule
+from lely.engine.checkout import WorkTree
+from lely.engine.session import Fresh, Runtime, Session
+from lely.errors import Refused
+from lely_ir import __version__
+from lely_ir.plan import Kind, Plan, PlannedStep, Skipped
+from lely_ir.project import Step
+
+
+def make_plan(runtime: Runtime, kind: Kind, tree: WorkTree | None = None) -> Plan:
+    """With `tree`, the plan records the checkout, as one that is saved must."""
+    project = runtime.project
+    require_steps(runtime)
+    workspace = runtime.connection.workspace
+    before = tree.uploads(project.steps) if tree and kind == "apply" else {}
+    found = _apply_steps(runtime) if kind == "apply" else _destroy_steps(runtime)
+    steps = tuple(found[step.name] for step in project.steps)
+    # A secret that a later step brought to light may stand in what an earlier one showed.
+    steps = tuple(answers.masked(step, f'step "{step.name}"') for step in steps)
+    checkout = tree.record(project, before) if tree else None
+    return Plan(kind, __version__, project, steps, workspace, checkout)
+
+
+def require_steps(runtime: Runtime) -> None:
+    if not any(step.in_target for step in runtime.project.steps):
+        raise Refused(f'no step runs for target "{runtime.project.target}"')
+
+
+def _apply_steps(runtime: Runtime) -> dict[str, PlannedStep]:
+    session, project = Session(runtime, "apply"), runtime.project
+    found: dict[str, PlannedStep] = {
+        step.name: Skipped(step.name, f"not for target {project.target}") for step in project.steps
+    }
+    steps = [step for step in project.steps if step.in_target]
+    return found | schedule.each(runtime, steps, lambda step: session.plan(step).record)
+
+
+def _destroy_steps(runtime: Runtime) -> dict[str, PlannedStep]:
+    session = Session(runtime, "destroy")
+    found: dict[str, PlannedStep] = {}
+    asked = []
+    for step in runtime.project.steps:
+        if skip := reading.unasked(
+            runtime, step, "plan_destroy", "nothing_to_destroy", "it has nothing to destroy"
+        ):
+            found[step.name] = skip
+        else:
+            asked.append(step)
+    readable = reading.resolve_all(session, asked)
+
+    def plan(step: Step) -> PlannedStep:
+        read = readable[step.name]
+        planned = read if isinstance(read, Skipped) else session.plan_destroy(step, read.resolved)
+        return planned.record if isinstance(planned, Fresh) else planned
+
+    return found | schedule.each(runtime, asked, plan)

@@ -1,0 +1,36 @@
+"""Runs a program on a step's behalf."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from subprocess import CompletedProcess
+from typing import TYPE_CHECKING, Any
+
+from lely.errors import LelyError
+from lely.secrets import Secret
+from lely.system import process
+
+if TYPE_CHECKING:
+    from lely.step import Context
+
+
+def run_program(
+    ctx: Context[Any],
+    argv: Sequence[str],
+    env: Mapping[str, str | Secret],
+    what: str,
+    answer: bool = False,
+) -> CompletedProcess[str]:
+    """From the project's folder. With `answer`, stdout is returned rather than shown."""
+    if not argv:
+        raise LelyError(f"{what} is empty")
+    # Left over from an outer run, these would point at another step's files.
+    whole = {k: v for k, v in ctx.env.items() if k not in ("LELY_PLAN", "LELY_OUTPUTS")}
+    whole |= {k: v.reveal() if isinstance(v, Secret) else v for k, v in env.items()}
+    whole |= {"LELY_TARGET": ctx.target, "LELY_STEP": ctx.name}
+    # Writing to a pipe, Python would hold its output back until the end.
+    whole.setdefault("PYTHONUNBUFFERED", "1")
+    done = process.run(argv, cwd=ctx.root, env=whole, say=ctx.log.info, answer=answer)
+    if done.returncode:
+        raise LelyError(process.failure(done, f"{what} ({argv[0]})"))
+    return done

@@ -1,0 +1,1 @@
+"""Plans and results as lines for a terminal. Nothing here prints."""

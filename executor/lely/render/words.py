@@ -1,0 +1,133 @@
+"""What every rendering of a plan or a result says in the same words."""
+
+import shlex
+
+from msgspec import UNSET
+
+from lely.render.text import count, value
+from lely.secrets import MASK
+from lely.suggest import listed
+from lely_ir.base import same
+from lely_ir.plan import Change, FieldChange, Input, Plan, Planned, Skipped, Waiting, Workspace
+from lely_ir.project import Step
+from lely_ir.result import Result
+
+MARKS = {"create": "+", "update": "~", "delete": "-", "replace": "±", "run": "▶"}
+STATES = {
+    "ran": "ran",
+    "unchanged": "nothing to do",
+    "listed": "",
+    "skipped": "skipped",
+    "passed_over": "passed over",
+    "failed": "failed",
+    "refused": "refused",
+    "not_started": "never started",
+}
+
+
+def place(workspace: Workspace | None) -> str:
+    if workspace is None:
+        return "no workspace"
+    return f"{workspace.host} as {workspace.user or 'an identity lely could not ask for'}"
+
+
+def totals(plan: Plan) -> str:
+    changes = [c for s in plan.steps if not isinstance(s, Skipped) for c in s.changes]
+    runs = sum(change.action == "run" for change in changes)
+    destructive = sum(change.destructive for change in changes)
+    waiting = sum(isinstance(step, Waiting) for step in plan.steps)
+    if not (changes or waiting):
+        return "nothing to do"
+    parts = [count(len(changes) - runs, "change"), count(runs, "run")]
+    parts += [f"{destructive} destructive"] * bool(destructive)
+    return " · ".join(parts + [f"{waiting} waiting"] * bool(waiting))
+
+
+def warnings(plan: Plan, *, saved: bool) -> list[str]:
+    """`saved`: the plan is in a file, so it matters what it can be held to."""
+    found = []
+    for step in [step for step in plan.steps if isinstance(step, Waiting)][:1]:
+        found.append(
+            f'Applied from a file, this stops before "{step.name}": '
+            + (
+                "it waits on every deploy, so apply without a file."
+                if step.every_deploy
+                else "a waiting step is planned once what it waits for exists."
+            )
+        )
+    if broken := [step.name for step in plan.steps if isinstance(step, Skipped) and step.broken]:
+        found.append(f"This leaves behind {listed(broken)}, and then exits with 1.")
+    if saved and plan.checkout is None:
+        found.append("Made outside git: only the files the compiler read are held to this plan.")
+    if plan.checkout and plan.checkout.dirty:
+        found.append(
+            f"Made with uncommitted changes ({listed(plan.checkout.dirty, 5)}), "
+            "so it cannot be run from a file."
+        )
+    if plan.checkout and plan.checkout.untracked:
+        paths = sorted({path for held in plan.checkout.untracked.values() for path in held})
+        found.append(f"Uploads files that are not in git: {listed(paths, 5)}.")
+    return found
+
+
+def gives(planned: Planned, taken: set[str]) -> list[str]:
+    """Only what another step takes. The rest is in the plan file."""
+    shown = {name: value(data) for name, data in planned.outputs.items()}
+    shown |= dict.fromkeys(planned.secret_outputs, MASK)
+    return [f"{name} = {shown[name]}" for name in sorted(shown) if name in taken]
+
+
+def takes(taken: Input) -> str:
+    """The left side of `model_version = 14 ← model.version`."""
+    option = taken.option.partition(".")[2] or taken.option
+    if taken.state in ("linked", "pending"):
+        return option
+    return f"{option} = {MASK if taken.state == 'secret' else value(taken.value)}"
+
+
+def programs(step: Step, planned: Planned | None) -> list[str]:
+    """The command lines the step can start, but for those that a change spells out."""
+    shown = {change.summary for change in planned.changes} if planned else set()
+    lines = (shlex.join(argv) for argv in step.programs)
+    return [line for line in lines if f"runs {line}" not in shown]
+
+
+def shown_fields(change: Change) -> list[FieldChange]:
+    """A replacement also records the values that stay as they are."""
+    if change.action != "replace":
+        return list(change.fields)
+    return [f for f in change.fields if f.new == MASK or not same(f.old, f.new)]
+
+
+def field_values(change: Change, field: FieldChange) -> str:
+    old, new = (_side(side) for side in (field.old, field.new))
+    if field.old is UNSET and change.action in ("create", "run"):
+        return new
+    if field.new is UNSET and change.action == "delete":
+        return old
+    return f"{old} → {new}"
+
+
+def field_remark(field: FieldChange) -> str:
+    if field.drift:
+        return "drift: changed outside this project"
+    if field.by_identity:
+        return "whoever deploys"
+    return "known after apply" if field.origin and field.new == field.origin else ""
+
+
+def outcome(result: Result) -> str:
+    lists = {
+        "ran": result.ran,
+        "failed": result.failed,
+        "refused": result.refused,
+        "never started": result.not_started,
+    }
+    parts = [f"{label}: {listed(names)}" for label, names in lists.items() if names]
+    if result.kind == "verify" and not parts:
+        return "the plan still holds"
+    return " · ".join(parts) or "nothing to do"
+
+
+def _side(side: object) -> str:
+    return "(not set)" if side is UNSET else MASK if side == MASK else value(side)

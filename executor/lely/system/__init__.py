@@ -1,0 +1,1 @@
+"""The edges: programs, files, git, signals and the terminal."""
