@@ -1,0 +1,1 @@
+"""The lely compiler: reads a config, checks it offline and writes a plan."""

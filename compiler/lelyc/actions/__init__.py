@@ -1,0 +1,1 @@
+"""What each `lelyc` command does, apart from its command line."""

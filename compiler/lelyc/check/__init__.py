@@ -1,0 +1,1 @@
+"""The offline check, which turns a config into a compiled project."""

@@ -1,0 +1,139 @@
+"""The command line of `lelyc`, which never changes a workspace. The work is in `lelyc.actions`."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from lely.cli import flags
+from lely_ir import __version__
+from lelyc import config_flags
+
+Format = Literal["text", "rich", "json"]
+
+Target = Annotated[str, typer.Option("--target", "-t", help=flags.HELP["target"])]
+AnyTarget = Annotated[str | None, typer.Option("--target", "-t", help="Only this target.")]
+Config = Annotated[Path | None, typer.Option("--config", "-c", help=config_flags.HELP["config"])]
+Vars = Annotated[list[str] | None, typer.Option("--var", help=config_flags.HELP["var"])]
+Profile = Annotated[str | None, typer.Option("--profile", "-p", help=flags.HELP["profile"])]
+Shown = Annotated[Format, typer.Option("--format", "-f", help=flags.HELP["format"])]
+PlanFile = Annotated[Path, typer.Argument(metavar="PLAN", help="A file from `plan -o`.")]
+
+
+def check(
+    target: AnyTarget = None, config: Config = None, var: Vars = None, format: Shown = "text"
+) -> None:
+    """Check the config offline, and print what each step takes and gives."""
+    from lelyc.actions import checking
+
+    sys.exit(checking.check(target, config, var, format))
+
+
+def compile(target: Target, config: Config = None, var: Vars = None) -> None:
+    """Print the project as compiled for a target, as JSON. Offline."""
+    from lelyc.actions import checking
+
+    sys.exit(checking.print_compiled(target, config, var))
+
+
+def plan(
+    target: Target,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Save the plan: MessagePack, or JSON for *.json."),
+    ] = None,
+    destroy: Annotated[bool, typer.Option("--destroy", help="Plan to take it down.")] = False,
+    config: Config = None,
+    var: Vars = None,
+    profile: Profile = None,
+    format: Shown = "text",
+    jobs: Annotated[int | None, typer.Option("--jobs", "-j", help=flags.HELP["jobs"])] = None,
+    sign: Annotated[
+        Path | None, typer.Option(metavar="KEY", help="Sign the saved plan with this SSH key.")
+    ] = None,
+    detailed_exitcode: Annotated[
+        bool, typer.Option("--detailed-exitcode", help="Exit with 3 if there are changes.")
+    ] = False,
+) -> None:
+    """Plan every step and show what would change. Changes nothing."""
+    from lelyc.actions import planning
+
+    request = planning.Request(
+        target, config, var, profile, jobs, destroy, output, sign, format, detailed_exitcode
+    )
+    sys.exit(planning.plan(request))
+
+
+def show(plan: PlanFile, format: Shown = "text") -> None:
+    """Show a saved plan or result. Offline; it runs none of the project's code."""
+    from lelyc.actions import planning
+
+    sys.exit(planning.show(plan, format))
+
+
+def verify(plan: PlanFile, config: Config = None, format: Shown = "text") -> None:
+    """Prove that a plan is what this checkout compiles to. Offline."""
+    from lelyc.actions import verifying
+
+    sys.exit(verifying.verify(plan, config, format))
+
+
+def doctor(target: AnyTarget = None, config: Config = None, profile: Profile = None) -> None:
+    """Report whether the tools are there, and which workspace lely reaches."""
+    from lelyc.actions import doctoring
+
+    sys.exit(doctoring.doctor(target, config, profile))
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(help="Where to write the example.")] = Path("lely-demo"),
+) -> None:
+    """Take an example project through a whole deploy, on a simulated workspace."""
+    from lelyc.demo import run
+
+    sys.exit(run(folder))
+
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    command.__name__: command for command in (check, compile, plan, show, verify, doctor)
+}
+
+
+def run(name: str, about: str, commands: dict[str, Callable[..., None]]) -> None:
+    app = typer.Typer(
+        help=about,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        # typer's own report of a fault prints local variables, past the mask.
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+    def print_version(asked: bool) -> None:
+        if asked:
+            print(name, __version__)
+            raise typer.Exit
+
+    @app.callback()
+    def _top(
+        version: Annotated[
+            bool,
+            typer.Option(
+                "--version", callback=print_version, is_eager=True, help="Show the version."
+            ),
+        ] = False,
+    ) -> None:
+        pass
+
+    # typer builds every command's parser at start-up, so give it only the one that was asked for.
+    asked = [verb for verb in sys.argv[1:2] if verb in commands]
+    for verb in asked or commands:
+        app.command(verb)(commands[verb])
+    app(prog_name=name)
+
+
+def main() -> None:
+    run("lelyc", "Compiles a lely config, checks it offline and writes a plan.", COMMANDS)

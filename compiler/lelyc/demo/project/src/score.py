@@ -1,0 +1,3 @@
+import sys
+
+print("scoring orders with", sys.argv[1:])

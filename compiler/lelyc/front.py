@@ -1,0 +1,64 @@
+"""`lely`: the compiler and the executor as one command, for a laptop."""
+
+import sys
+from argparse import ArgumentParser
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lely.cli import flags
+
+if TYPE_CHECKING:
+    from lely.engine.session import Runtime
+    from lely.system.console import Console
+
+_RUN_VERBS = ("apply", "destroy", "status", "unlock")
+
+
+def main() -> None:
+    verb = sys.argv[1] if len(sys.argv) > 1 else ""
+    if verb in _RUN_VERBS:
+        sys.exit(_run(verb, sys.argv[2:]))
+    from lelyc import commands
+
+    verbs: dict[str, Callable[..., None]] = {"validate": commands.check, **commands.COMMANDS}
+    verbs |= {verb: _listed(flags.VERBS[verb]) for verb in _RUN_VERBS} | {"demo": commands.demo}
+    commands.run("lely", "One reviewed plan for a whole Databricks deploy.", verbs)
+
+
+def _run(verb: str, argv: list[str]) -> int:
+    """The executor's own parser and commands, with the compiler's two flags added."""
+    from lely.cli import commands
+    from lelyc import config_flags
+
+    parser = ArgumentParser(f"lely {verb}", description=flags.VERBS[verb], allow_abbrev=False)
+    about = "A reviewed plan. Without one, the config is compiled and planned for -t."
+    parser.add_argument("plan", type=Path, nargs="?", metavar="PLAN", help=about)
+    flags.add_flags(parser, verb)
+    flags.add_plan_flags(parser)
+    parser.add_argument("-c", "--config", type=Path, help=config_flags.HELP["config"])
+    parser.add_argument("--var", action="append", help=config_flags.HELP["var"])
+    args = flags.parse(parser, argv, [verb])
+    if args.plan is None:
+        from lelyc import loading
+
+        def load(console: "Console", target: str) -> "Runtime":
+            compiler = loading.compiler_for(args.config or args.project, args.var)
+            return loading.runtime(console, compiler, target, args.profile, args.jobs)
+
+        return commands.run_unsaved(args, load)
+    if args.var:
+        parser.error("a plan holds its variables; --var goes with `lely plan`")
+    if args.config:
+        args.project = args.config if args.config.is_dir() else args.config.parent
+    return commands.run_saved(args)
+
+
+def _listed(about: str) -> Callable[[], None]:
+    """Puts a verb that `main` hands to the executor into the list of commands."""
+
+    def command() -> None:
+        raise SystemExit("name the command first: lely COMMAND [OPTIONS]")
+
+    command.__doc__ = about
+    return command

@@ -1,0 +1,44 @@
+"""From a command line's config flags to a compiled project."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from lely.cli import setup
+from lely.cli.boundary import Reported
+from lely.cli.commands import check_target
+from lely.engine.session import Runtime
+from lely.errors import LelyError
+from lely.system.console import Console
+from lely_ir.project import Project
+from lelyc.check.project import Compiler
+from lelyc.check.variables import parse_overrides
+from lelyc.config import files
+
+
+def config_path(given: Path | None) -> Path:
+    if given is None or given.is_dir():
+        return files.find((given or Path()).resolve())
+    if not given.is_file():
+        raise LelyError(f"there is no file {given}")
+    return given.parent.resolve() / given.name
+
+
+def compiler_for(config: Path | None, variables: Sequence[str] | None) -> Compiler:
+    return Compiler(config_path(config), parse_overrides(variables or ()))
+
+
+def compiled(console: Console, compiler: Compiler, target: str) -> Project:
+    """Shows the diagnostics, and stops if any is an error."""
+    check_target(target)
+    project = compiler.compile(target)
+    console.show(compiler.report.lines(), stderr=True)
+    if compiler.report.errors:
+        raise Reported(compiler.report.summary())
+    return project
+
+
+def runtime(
+    console: Console, compiler: Compiler, target: str, profile: str | None, jobs: int | None
+) -> Runtime:
+    project = compiled(console, compiler, target)
+    return setup.runtime_for(project, compiler.root, console, profile, jobs)
