@@ -3,6 +3,10 @@
 It follows Databricks CLI v1.13.0, traps included, for the commands lely uses. It opens no socket,
 and what it does not simulate fails with "the stand-in does not simulate ...".
 
+Two differences are silent. Resource fields are not checked against the API's schema, so a misspelt
+one is deployed where the real CLI warns and drops it. And there is no write-ahead log, so a call
+made during a deploy from the same cache is harmless, where the real CLI loses resources.
+
 Three switches have no counterpart in a real workspace:
 
 - `LELY_STANDIN_USER` in the environment sets the identity for one call. A name shaped like a UUID

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
 
-from lelyc.standin import service
+from lelyc.standin import auth, service
 from lelyc.standin.console import Failure, NotSimulated
 from lelyc.standin.tree import Object, as_text, mapped
 from lelyc.standin.workspace import Workspace, refuse_injected
@@ -62,6 +62,8 @@ def _route(workspace: Workspace, route: str, body: Object) -> Any:
         return secret | ({"effective_value": record["settings"]["value"]} if asked else {})
 
     match route:
+        case "get /api/2.0/preview/scim/v2/Me":
+            return auth.identity(workspace.user)
         case "get /api/2.2/jobs/list":
             jobs = [_job(record) for record in service.every(workspace, "jobs").values()]
             name = body.get("name")

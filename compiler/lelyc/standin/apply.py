@@ -85,6 +85,9 @@ def _one(bundle: Bundle, state: Object, node: str, entry: Object) -> None:
         # An update keeps the old id even when the parent got a new one, so later plans go on
         # reading the old parent's list, and never come out empty.
         id = on if action == "create" else id
+        if "__embed__" not in value:
+            state.pop(node, None)
+            return
     elif action in ("create", "recreate"):
         id = service.create(workspace, kind, value)
     elif kind != "job_runs":

@@ -25,7 +25,7 @@ class Bundle:
         run_script(root, config, "postinit")
         # The cache is per target: it knows nothing of the host or the user.
         base = os.environ.get("DATABRICKS_BUNDLE_TMP") or root / ".databricks" / "bundle"
-        self.cache: Path = Path(base).absolute() / config["bundle"]["target"]
+        self.cache: Path = Path(base) / config["bundle"]["target"]
         self.state: Object = {"lineage": "", "serial": 0, "state": {}}
 
     def remote(self, key: str, name: str = "") -> str:

@@ -62,7 +62,9 @@ def _differences(
         for key in a | b:
             step = f"[{quote(key)}]" if is_map else "" if key == "__embed__" else f".{key}"
             inner = f"{field}.{key}".removeprefix(".")
-            yield from _differences(a.get(key), b.get(key), path + step, inner, (*steps, key))
+            absent: Any = [] if key == "__embed__" else None
+            pair = a.get(key, absent), b.get(key, absent)
+            yield from _differences(*pair, path + step, inner, (*steps, key))
     else:
         yield path.removeprefix("."), field, steps
 

@@ -13,7 +13,7 @@ from lelyc.standin.config import run_script
 from lelyc.standin.console import Failure, NotSimulated, say, show
 from lelyc.standin.kinds import KINDS, split
 from lelyc.standin.resources import each
-from lelyc.standin.tree import Object, get, leaves
+from lelyc.standin.tree import Object, get
 from lelyc.standin.workspace import NOW, WORKSPACE_ID
 
 _PLAN_FIELDS = {"plan_version", "cli_version", "lineage", "serial", "plan", "not_selected"}
@@ -139,11 +139,6 @@ def _read_plan(bundle: Bundle, file: str) -> Object:
             raise Failure(
                 f"plan {key} {planned} does not match state {key} {actual}; {_STALE[key]}"
             )
-    for node, entry in entries.items():
-        # `remote_state` is read through floats, which round the largest integers out of range.
-        numbers = [n for _, n in leaves(entry.get("remote_state")) if isinstance(n, int)]
-        if any(float(number) >= 2**63 for number in numbers):
-            raise Failure(f"loading remote state for {node}: a number does not fit in int64")
     return entries
 
 

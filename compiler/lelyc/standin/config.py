@@ -32,7 +32,7 @@ _KNOWN = {
 class _Loader(yaml.CSafeLoader):
     """As in the CLI, `yes`, `12:30` and dates are text, and `010` is ten."""
 
-    yaml_implicit_resolvers: Any = {}  # noqa: RUF012
+    yaml_implicit_resolvers: Any = {}
 
 
 for _tag, _pattern in {

@@ -20,15 +20,15 @@ _ERRORS = {"FAILED": "run failed", "CANCELED": "run canceled", "TIMEDOUT": "run 
 def run(bundle: Bundle, name: str, args: list[str], *, as_json: bool, wait: bool) -> None:
     bundle.pull_state()
     found = [
-        (kind, key, resource)
+        (kind, resource, get(bundle.state, ("state", f"resources.{kind}.{key}", "__id__")))
         for kind, key, resource in each(bundle.config)
         if kind in ("jobs", "pipelines") and name in (key, f"{kind}.{key}")
     ]
     if bundle.state["state"] and not found:
         raise Failure(f'resource with key "{name}" not found')
-    if not found or not (id := _id(bundle, *found[0][:2])):
+    if not found or not found[0][2]:
         raise Failure("resource not found or not yet deployed")
-    kind, _, resource = found[0]
+    kind, resource, id = found[0]
     workspace = bundle.workspace
 
     if kind == "pipelines":
@@ -37,9 +37,9 @@ def run(bundle: Bundle, name: str, args: list[str], *, as_json: bool, wait: bool
             raise Failure(f"The specified pipeline {id} was not found.")
         update = workspace.new_uuid("updates")
         say(f"Update URL: {workspace.host}/#joblist/pipelines/{id}/updates/{update}\n")
-        if wait and as_json:
+        if as_json:
             show({"update_id": update})
-        elif wait:
+        else:
             print(f"Update ID: {update}")
         return
 
@@ -59,11 +59,6 @@ def run(bundle: Bundle, name: str, args: list[str], *, as_json: bool, wait: bool
         raise Failure(f"{_ERRORS[result]}: the job's standin_result tag asks for it")
     if as_json and result == "SUCCESS":
         show({"task_outputs": []})
-
-
-def _id(bundle: Bundle, kind: str, key: str) -> str | None:
-    id: str | None = get(bundle.state, ("state", f"resources.{kind}.{key}", "__id__"))
-    return id
 
 
 def _parameters(job: Object, args: list[str]) -> Object:

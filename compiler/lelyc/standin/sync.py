@@ -14,6 +14,8 @@ from lelyc.standin.workspace import notebook_language, save
 
 
 def _snapshot(bundle: Bundle) -> str:
+    if not bundle.cache.is_absolute():
+        raise Failure("cannot get list of sync includes: DATABRICKS_BUNDLE_TMP is a relative path")
     destination = bundle.workspace.host + bundle.remote("file")
     return f"sync-snapshots/{zlib.crc32(destination.encode()):08x}.json"
 
