@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from lely.errors import LelyError
 from lely.model import Linked, Secret, Withheld
+from lely.suggest import closest
 
 NULL_WORDS = frozenset({"", "~", "null", "Null", "NULL"})
 _BOOL_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -79,7 +80,8 @@ class Shape:
             return int(text)
         if float in self.scalars and _DECIMAL.fullmatch(text) and math.isfinite(float(text)):
             return float(text)
-        help = None
+        near = closest(text, map(text_of, self.choices)) if self.choices else None
+        help = f'did you mean "{near}"?' if near else None
         if {int, float} & {*self.scalars} and re.fullmatch(r"[-+]?0[0-9]+", text):
             help = "a leading zero could mean octal; write the number without it"
         raise Misfit(json.dumps(text[:60], ensure_ascii=False) if text else "nothing", help)

@@ -69,7 +69,7 @@ class Binder:
         for name, option in declared.items():
             if option.required and name not in bound and name not in meant:
                 help = f"add `{name}:` under `with:`; it takes {option.shape}"
-                self._source.error(step.span, f'step "{step.name}" needs the option "{name}"', help)
+                self._source.error(step.span, f'this step needs the option "{name}"', help)
         return bound
 
     def variable(self, name: str, node: Node) -> Any:

@@ -176,6 +176,8 @@ def _syntax_error(source: Source, error: yaml.MarkedYAMLError) -> ParseError:
     at = point(mark.line + 1, mark.column + 1) if mark else point(1, 1)
     if error.context_mark and not source.line(at.line).strip():
         at = point(error.context_mark.line + 1, error.context_mark.column + 1)
+    if "nesting depth" in str(error.problem):
+        return ParseError(f"this is nested more than {MAX_DEPTH} deep", at)
     line, help = source.line(at.line), None
     indent = line[: len(line) - len(line.lstrip())]
     if "\t" in indent:

@@ -15,8 +15,12 @@ class Consent:
     ) -> None:
         self._console, self._given = console, given
         self._target = runtime.project.target
-        self._where = f"target {self._target} ({place(runtime.connection.workspace)}"
-        self._where += f"; planned by {planner.user})" if planner and planner.user else ")"
+        self._connection, self._planner = runtime.connection, planner and planner.user
+
+    @property
+    def _where(self) -> str:
+        planned = f"; planned by {self._planner}" if self._planner else ""
+        return f"target {self._target} ({place(self._connection.workspace)}{planned})"
 
     def to_apply(self, what: str) -> None:
         self.to(f"Apply {what} to {self._where}?")

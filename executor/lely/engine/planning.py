@@ -3,7 +3,7 @@
 from lely.engine import answers, reading, schedule
 from lely.engine.checkout import WorkTree
 from lely.engine.session import Fresh, Runtime, Session
-from lely.errors import Refused
+from lely.errors import LelyError, Refused
 from lely_ir import __version__
 from lely_ir.plan import Kind, Plan, PlannedStep, Skipped
 from lely_ir.project import Step
@@ -24,8 +24,19 @@ def make_plan(runtime: Runtime, kind: Kind, tree: WorkTree | None = None) -> Pla
 
 
 def require_steps(runtime: Runtime) -> None:
-    if not any(step.in_target for step in runtime.project.steps):
+    steps = [step for step in runtime.project.steps if step.in_target]
+    if not steps:
         raise Refused(f'no step runs for target "{runtime.project.target}"')
+    # Said first: without a CLI, finding out who is signed in goes the slow way, through the SDK.
+    if any(_needs_cli(runtime, s) for s in steps) and (problem := runtime.connection.cli.problem()):
+        raise LelyError(problem)
+
+
+def _needs_cli(runtime: Runtime, step: Step) -> bool:
+    try:
+        return "databricks" in getattr(runtime.plugin(step), "requires", ())
+    except LelyError:
+        return False  # reported when its turn comes
 
 
 def _apply_steps(runtime: Runtime) -> dict[str, PlannedStep]:

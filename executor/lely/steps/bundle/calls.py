@@ -5,7 +5,7 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -142,6 +142,22 @@ class Calls:
         if isinstance(found[0], BaseException):
             raise found[0]
         return found[0], plan, cache
+
+    def outside_variables(self, declared: Iterable[str]) -> dict[str, Any]:
+        """Values that reach the bundle past the config: from BUNDLE_VAR_* or the overrides file."""
+        found = overrides.read(overrides.path_of(self.folder, self.ctx.target))
+        found |= {
+            n: self.ctx.env[f"BUNDLE_VAR_{n}"]
+            for n in declared
+            if f"BUNDLE_VAR_{n}" in self.ctx.env
+        }
+        ours = {
+            *self.options.secret_vars,
+            *(n for n, v in self.options.vars.items() if v is not None),
+        }
+        return {
+            name: found[name] for name in sorted(declared) if name in found and name not in ours
+        }
 
     def _check_host(self, host: str | None) -> None:
         if host and self.ctx.host and normal_host(host) != self.ctx.host:

@@ -1,5 +1,6 @@
 """Turns the CLI's plan into changes a reviewer can read. Nothing raw is kept."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,11 +46,13 @@ class _Plan(msgspec.Struct):
     """Unknown fields and a newer `plan_version` are fine, as long as these keep their shape."""
 
     plan_version: int | None = None
+    lineage: str | None = None
     plan: dict[str, Entry] | msgspec.UnsetType | None = msgspec.UNSET
 
 
 @dataclass
 class Planned:
+    has_state: bool
     changes: list[Change] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     #: The resources whose id this deploy gives or changes.
@@ -58,7 +61,8 @@ class Planned:
     touched: set[str] = field(default_factory=set)
 
 
-def read(text: str, summary: Summary, *, has_secrets: bool) -> Planned:
+def read(text: str, summary: Summary, outside: Mapping[str, Any], *, has_secrets: bool) -> Planned:
+    """`outside` are the variables that were set past the config."""
     plan: _Plan = decode(text, _Plan, "plan")
     if plan.plan_version is None:
         raise LelyError(
@@ -69,12 +73,12 @@ def read(text: str, summary: Summary, *, has_secrets: bool) -> Planned:
     if plan.plan is msgspec.UNSET and summary.resources:
         raise LelyError("the CLI's bundle plan lists no resources at all; upgrade lely")
     entries = {key.removeprefix("resources."): e for key, e in sorted((plan.plan or {}).items())}
-    reader = Reader(summary.commit, summary.user, has_secrets)
-    planned, rebuilt = Planned(), []
+    planned, rebuilt = Planned(has_state=bool(plan.lineage)), []
     for key, entry in entries.items():
         if entry.action == "skip":
             continue
         planned.touched.add(key)
+        reader = Reader(summary.commit, summary.user, has_secrets, key.startswith("secrets."))
         parent = entries.get(key.rpartition(".")[0])
         if entry.action not in _KEEPS_ID:
             planned.new_ids.add(key)
@@ -90,7 +94,7 @@ def read(text: str, summary: Summary, *, has_secrets: bool) -> Planned:
             rebuilt.append(key)
     if rebuilt:
         planned.notes.append(f"the rebuilt wheel goes to {listed(rebuilt)}")
-    planned.changes.append(_upload(summary))
+    planned.changes.append(_upload(summary, outside))
     return planned
 
 
@@ -172,7 +176,7 @@ def _check_protected(key: str, config: dict[str, Any]) -> None:
         raise Refused(f"{key} would be deleted, and has lifecycle.prevent_destroy set")
 
 
-def _upload(summary: Summary) -> Change:
+def _upload(summary: Summary, outside: Mapping[str, Any]) -> Change:
     """A deploy ships files even when no resource changes, and may run the bundle's scripts."""
     raw, root = summary.raw, summary.root_path
     places = {"root_path": root} | {
@@ -189,6 +193,11 @@ def _upload(summary: Summary) -> Change:
         *paths.leaves(raw.get("permissions") or msgspec.UNSET, "permissions"),
         *((f"runs {name}", text) for name, text in sorted(scripts.items())),
     ]
+    # Any of them may be the value of a `secrets` resource.
+    hidden = any(key.startswith("secrets.") for key in summary.resources)
+    for name, value in outside.items():
+        secret = hidden or masking.holds_secret(value, [name])
+        fields.append((f"var.{name} (set outside the config)", MASK if secret else value))
     return Change(
         FILES,
         "run",

@@ -52,6 +52,8 @@ class Reader:
     commit: str | None
     user: str | None
     has_secrets: bool
+    #: In a `secrets` resource. The CLI's own mask is lost once it has resolved a reference.
+    hides_value: bool = False
 
     def whole(self, entry: Entry, config: Any) -> list[FieldChange]:
         """Every value of a resource that is made anew."""
@@ -113,9 +115,13 @@ class Reader:
         steady_old, steady_new = self._steady(old), self._steady(new)
         if same(steady_old, steady_new) and not same(old, new):
             return None
-        hide_new = masking.is_secret(new, _names(path, entry.new_state.value))
+        always = self.hides_value and path in ("value", "effective_value")
+        hide_new = new is not UNSET and (
+            always or masking.is_secret(new, _names(path, entry.new_state.value))
+        )
         hide_old = old is not UNSET and (
-            hide_new
+            always
+            or hide_new
             or (self.has_secrets and new is UNSET and isinstance(old, str))
             or masking.is_secret(old, _names(path, entry.remote_state))
         )

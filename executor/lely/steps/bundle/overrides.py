@@ -24,6 +24,13 @@ def path_of(folder: Path, target: str) -> Path:
     return (folder / ".databricks" / "bundle" / target / "variable-overrides.json").resolve()
 
 
+def read(path: Path) -> dict[str, Any]:
+    values = json.loads(path.read_bytes() or "{}") if path.exists() else {}
+    if not isinstance(values, dict):
+        raise ValueError("it is not a JSON object")
+    return values
+
+
 def give_back(path: Path) -> None:
     """Does nothing unless the file is one that lely left."""
     try:
@@ -40,9 +47,7 @@ def give_back(path: Path) -> None:
 def lent(path: Path, values: Mapping[str, Any], lock: int) -> Iterator[None]:
     """`lock` is the folder's lock, which the watcher keeps until the file is back."""
     original = path.read_bytes().decode() if path.exists() else None
-    theirs = json.loads(original.removeprefix("\ufeff")) if original else {}
-    if not isinstance(theirs, dict):
-        raise ValueError("it is not a JSON object")
+    theirs = read(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     watcher = subprocess.Popen(
         [sys.executable, "-I", "-S", __file__, str(path)],

@@ -107,7 +107,8 @@ def _summary(calls: Calls) -> Summary:
 def _check(calls: Calls) -> _Checked:
     raw, text, cache = calls.summary_and_plan()
     summary = Summary(raw)
-    planned = changes.read(text, summary, has_secrets=bool(calls.options.secret_vars))
+    outside = calls.outside_variables(raw.get("variables") or {})
+    planned = changes.read(text, summary, outside, has_secrets=bool(calls.options.secret_vars))
     return _Checked(text, cache, summary, planned)
 
 
@@ -116,10 +117,11 @@ def _plan_is_enough(checked: _Checked) -> bool:
 
     It does exactly what was checked, and refuses if anyone deployed since. But on some releases
     it uploads no wheel, writes "[redacted]" into secrets and overwrites an edited dashboard.
+    And a first deploy's plan is never stale to it, so a race would make everything twice.
     """
     raw = checked.summary.raw
     artifact_path = raw.get("workspace", {}).get("artifact_path") or "/.internal/"
-    return not (
+    return checked.planned.has_state and not (
         raw.get("artifacts")
         or set(raw.get("experimental") or ()) - {"scripts", "python", "skip_name_prefix_for_schema"}
         or any(mark in checked.text for mark in (artifact_path, REDACTED, "code_source_path"))
@@ -131,5 +133,7 @@ def _plan_is_enough(checked: _Checked) -> bool:
 def _exists(ctx: Context[Any], path: str) -> bool:
     """True unless the workspace says plainly that it does not."""
     outside_any_bundle = PrivateFolder()
-    done = ctx.databricks.run(["workspace", "get-status", path], outside_any_bundle.path)
+    done = ctx.databricks.run(
+        ["workspace", "get-status", path, "-o", "json"], outside_any_bundle.path
+    )
     return not (done.returncode and says_missing(done.stderr))

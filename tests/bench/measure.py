@@ -1,0 +1,92 @@
+"""Installs each side in its own environment, and times commands in turn."""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import projects
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+UV = shutil.which("uv", path=Path(sys.executable).parent) or "uv"
+
+
+@dataclass(frozen=True)
+class Figure:
+    seconds: float
+    megabytes: float
+
+
+class Identity(BaseHTTPRequestHandler):
+    """Answers the SDK's start-up and identity calls at once."""
+
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps({"userName": projects.USER}).encode())
+
+    def log_message(self, *args):
+        pass
+
+
+class Bench:
+    def __init__(self, home: Path, runs: int):
+        self.home, self.runs = home, runs
+        projects.write_cli(home / "cli")
+        server = ThreadingHTTPServer(("127.0.0.1", 0), Identity)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        self.env = {
+            "PATH": f"{home / 'cli'}:/usr/bin:/bin",
+            "HOME": str(home),
+            "LANG": "C.UTF-8",
+            "DATABRICKS_HOST": f"http://127.0.0.1:{server.server_port}",
+            "DATABRICKS_TOKEN": "dummy-token",
+            "DATABRICKS_AUTH_TYPE": "pat",
+            "BENCH_LOCK": str(home / "lock"),
+        }
+
+    def install(self, name: str, *wanted) -> Path:
+        """The environment's bin folder."""
+        env = self.home / "envs" / name
+        if not env.exists():
+            subprocess.run([UV, "venv", "-q", "-p", sys.executable, env], check=True)
+            flags = ["-q", "--compile-bytecode", "--reinstall-package", name, "-p", env]
+            subprocess.run([UV, "pip", "install", *flags, *wanted], check=True)
+        return env / "bin"
+
+    def once(self, argv, cwd: Path, env=None) -> Figure:
+        with tempfile.TemporaryFile() as output:
+            started = time.perf_counter()
+            child = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env=self.env | (env or {}),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+            _, status, usage = os.wait4(child.pid, 0)
+            seconds = time.perf_counter() - started
+            child.returncode = os.waitstatus_to_exitcode(status)
+            if child.returncode:
+                output.seek(0)
+                raise SystemExit(f"{argv} failed:\n{output.read().decode()[-2000:]}")
+        return Figure(seconds, usage.ru_maxrss / 1024)
+
+    def row(self, work: str, cwd: Path, ours, peers=None, env=None, runs=None):
+        """One line of the table: the median of runs that take turns."""
+        sides = [argv for argv in (ours, peers) if argv]
+        rounds = [[self.once(argv, cwd, env) for argv in sides] for _ in range(runs or self.runs)]
+        seconds = [statistics.median(f.seconds for f in side) for side in zip(*rounds, strict=True)]
+        memory = [max(f.megabytes for f in side) for side in zip(*rounds, strict=True)]
+        cells = [f"{s:.2f} s, {m:.0f} MB" for s, m in zip(seconds, memory, strict=True)]
+        cells += [f"{seconds[1] / seconds[0]:.1f}x"] if peers else ["", ""]
+        print(f"| {work} | {' | '.join(cells)} |", flush=True)
