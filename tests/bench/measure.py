@@ -1,14 +1,11 @@
 """Installs each side in its own environment, and times commands in turn."""
 
 import json
-import os
 import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
 import threading
-import time
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -17,6 +14,18 @@ import projects
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 UV = shutil.which("uv", path=Path(sys.executable).parent) or "uv"
+
+# A child's peak memory starts at its parent's, so the parent must be a small one.
+LAUNCHER = """
+import os, sys, time
+log = os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+streams = [(os.POSIX_SPAWN_DUP2, log, 1), (os.POSIX_SPAWN_DUP2, log, 2)]
+started = time.perf_counter()
+child = os.posix_spawn(sys.argv[2], sys.argv[2:], os.environ, file_actions=streams)
+_, status, usage = os.wait4(child, 0)
+print(time.perf_counter() - started, usage.ru_maxrss / 1024)
+sys.exit(bool(status))
+"""
 
 
 @dataclass(frozen=True)
@@ -63,23 +72,17 @@ class Bench:
         return env / "bin"
 
     def once(self, argv, cwd: Path, env=None) -> Figure:
-        with tempfile.TemporaryFile() as output:
-            started = time.perf_counter()
-            child = subprocess.Popen(
-                argv,
-                cwd=cwd,
-                env=self.env | (env or {}),
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
-            _, status, usage = os.wait4(child.pid, 0)
-            seconds = time.perf_counter() - started
-            child.returncode = os.waitstatus_to_exitcode(status)
-            if child.returncode:
-                output.seek(0)
-                raise SystemExit(f"{argv} failed:\n{output.read().decode()[-2000:]}")
-        return Figure(seconds, usage.ru_maxrss / 1024)
+        log = self.home / "output"
+        done = subprocess.run(
+            [sys.executable, "-I", "-S", "-c", LAUNCHER, log, *argv],
+            cwd=cwd,
+            env=self.env | (env or {}),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
+        if done.returncode:
+            raise SystemExit(f"{argv} failed:\n{log.read_text()[-2000:]}")
+        return Figure(*map(float, done.stdout.split()))
 
     def row(self, work: str, cwd: Path, ours, peers=None, env=None, runs=None):
         """One line of the table: the median of runs that take turns."""

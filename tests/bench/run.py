@@ -50,12 +50,14 @@ def bundles(bench):
         root = bench.home / f"jobs{jobs}"
         projects.bundles(root, 1, jobs)
         name = "one bundle" if jobs == 3 else f"{jobs:,} changed jobs"
-        row, ours, theirs = plan_and_apply(bench, name, root, runs=1 if jobs > 2000 else None)
+        # The peer refuses a plan of the largest size.
+        large = {"runs": 1, "peer_too": False} if jobs > 2000 else {}
+        row, ours, theirs = plan_and_apply(bench, name, root, **large)
         row("show", [lelyc, "show", ours], ["show", theirs])
         row("status", [lely_exec, "status", ours], ["status", "-t", "dev"])
         for verb in ("apply", "destroy"):
             args = [verb, "-t", "dev", "--yes"]
-            row(f"lely {verb} -t", [front, *args], args)
+            row(f"lely {verb} -t dev", [front, *args], args)
 
 
 def slow_cli(bench):
