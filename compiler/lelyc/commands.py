@@ -87,6 +87,30 @@ def doctor(target: AnyTarget = None, config: Config = None, profile: Profile = N
     sys.exit(doctoring.doctor(target, config, profile))
 
 
+def steps(config: Config = None) -> None:
+    """List the installed plugins and the project's own: options, outputs, what each can do."""
+    from lelyc.actions import authoring
+
+    sys.exit(authoring.steps(config))
+
+
+def schema(
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write it here.")] = None,
+    config: Config = None,
+) -> None:
+    """Print a JSON Schema of the config, built from the plugins, for editors."""
+    from lelyc.actions import authoring
+
+    sys.exit(authoring.schema(output, config))
+
+
+def init(folder: Annotated[Path, typer.Argument(help="The bundle's folder.")] = Path()) -> None:
+    """Write a lely.yml beside a databricks.yml. Overwrites nothing."""
+    from lelyc.actions import authoring
+
+    sys.exit(authoring.init(folder))
+
+
 def demo(
     folder: Annotated[Path, typer.Argument(help="Where to write the example.")] = Path("lely-demo"),
 ) -> None:
@@ -97,7 +121,8 @@ def demo(
 
 
 COMMANDS: dict[str, Callable[..., None]] = {
-    command.__name__: command for command in (check, compile, plan, show, verify, doctor)
+    command.__name__: command
+    for command in (check, compile, plan, show, verify, doctor, steps, schema, init)
 }
 
 
@@ -105,7 +130,6 @@ def run(name: str, about: str, commands: dict[str, Callable[..., None]]) -> None
     app = typer.Typer(
         help=about,
         no_args_is_help=True,
-        add_completion=False,
         rich_markup_mode=None,
         # typer's own report of a fault prints local variables, past the mask.
         pretty_exceptions_enable=False,

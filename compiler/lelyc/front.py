@@ -19,10 +19,15 @@ def main() -> None:
     verb = sys.argv[1] if len(sys.argv) > 1 else ""
     if verb in _RUN_VERBS:
         sys.exit(_run(verb, sys.argv[2:]))
+    if verb == "stevin":
+        from lelyc.tables.commands import main as tables
+
+        sys.exit(tables(sys.argv[2:]))
     from lelyc import commands
 
     verbs: dict[str, Callable[..., None]] = {"validate": commands.check, **commands.COMMANDS}
     verbs |= {verb: _listed(flags.VERBS[verb]) for verb in _RUN_VERBS} | {"demo": commands.demo}
+    verbs["stevin"] = _listed("Tables on their own, with no lely.yml.")
     commands.run("lely", "One reviewed plan for a whole Databricks deploy.", verbs)
 
 

@@ -61,7 +61,10 @@ class Output:
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """`key` is the change's identity across plans. A delete or a replace is always destructive."""
+    """`key` is the change's identity across plans. A delete or a replace is always destructive.
+
+    Everything but `notes` is what a reviewer approves, and must read the same when it runs.
+    """
 
     key: str
     action: Action
@@ -69,9 +72,10 @@ class Change:
     destructive: bool = False
     detail: Sequence[str] = ()
     fields: Sequence[FieldChange] = ()
+    notes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        _as_tuples(self, "detail", "fields")
+        _as_tuples(self, "detail", "fields", "notes")
         if self.action in ("delete", "replace"):
             object.__setattr__(self, "destructive", True)
 

@@ -28,12 +28,15 @@ class FieldChange(Node, frozen=True):
 
 
 class Change(Node, frozen=True):
+    """`notes` are shown but not approved: they may move by themselves, as a table's size does."""
+
     key: str
     action: Action
     summary: str
     destructive: bool = False
     detail: tuple[str, ...] = ()
     fields: tuple[FieldChange, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 class Input(Node, frozen=True):

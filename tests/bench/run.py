@@ -4,79 +4,20 @@ python tests/bench/run.py [--runs N] [GROUP ...]
 """
 
 import argparse
+import importlib
 import os
 import sys
 import tempfile
 from pathlib import Path
 
-import projects
-from measure import REPOSITORY, Bench
+from measure import Bench
 
-
-def sides(bench):
-    ours = bench.install("lelyc", f"{REPOSITORY}[sdk]")
-    executor = bench.install("lely-exec", REPOSITORY / "executor")
-    return ours / "lelyc", executor / "lely-exec", bench.install("lely", "lely==0.4.1") / "lely"
-
-
-def plan_and_apply(bench, name, root, *, env=None, runs=None, peer_too=True):
-    lelyc, lely_exec, lely = sides(bench)
-    ours, theirs = root.parent / f"{root.name}.lp", root.parent / f"{root.name}.json"
-
-    def row(verb, mine, peers):
-        bench.row(f"`{verb}`, {name}", root, mine, peer_too and [lely, *peers], env, runs)
-
-    row("plan", [lelyc, "plan", "-t", "dev", "-o", ours], ["plan", "-t", "dev", "-o", theirs])
-    row("apply", [lely_exec, "apply", ours, "--yes"], ["apply", theirs, "--yes"])
-    return row, ours, theirs
-
-
-def steps(bench):
-    lelyc, _, lely = sides(bench)
-    for count in (5, 1000, 10_000):
-        root = bench.home / f"steps{count}"
-        projects.steps(root, count)
-        peer_too, runs = count <= 1000, 1 if count > 1000 else None
-        check = [lelyc, "check"], peer_too and [lely, "validate"]
-        bench.row(f"`check`, {count:,} steps", root, *check, runs=runs)
-        if count > 5:
-            plan_and_apply(bench, f"{count:,} steps", root, runs=runs, peer_too=peer_too)
-
-
-def bundles(bench):
-    lelyc, lely_exec, _ = sides(bench)
-    front = lelyc.with_name("lely")
-    for jobs in (3, 2000, 20_000):
-        root = bench.home / f"jobs{jobs}"
-        projects.bundles(root, 1, jobs)
-        name = "one bundle" if jobs == 3 else f"{jobs:,} changed jobs"
-        # The peer refuses a plan of the largest size.
-        large = {"runs": 1, "peer_too": False} if jobs > 2000 else {}
-        row, ours, theirs = plan_and_apply(bench, name, root, **large)
-        row("show", [lelyc, "show", ours], ["show", theirs])
-        row("status", [lely_exec, "status", ours], ["status", "-t", "dev"])
-        for verb in ("apply", "destroy"):
-            args = [verb, "-t", "dev", "--yes"]
-            row(f"lely {verb} -t dev", [front, *args], args)
-
-
-def slow_cli(bench):
-    root = bench.home / "six"
-    projects.bundles(root, 6, 3)
-    plan_and_apply(bench, "six bundles, 1 s per call", root, env={"BENCH_DELAY": "1"}, runs=1)
-
-
-def install(bench):
-    cells = []
-    for program in sides(bench)[1:]:
-        site = next((program.parents[1] / "lib").glob("python*/site-packages"))
-        files = [f for f in site.rglob("*") if f.is_file() and f.suffix != ".pyc"]
-        size = sum(file.stat().st_size for file in files) / 1e6
-        cells.append(f"{len(list(site.glob('*.dist-info')))} packages, {size:.1f} MB")
-    print(f"| Executor install, without bytecode | {' | '.join(cells)} | |")
-
-
-GROUPS = {group.__name__: group for group in (steps, bundles, slow_cli, install)}
+# Each group_*.py names its groups: functions that take a Bench and print rows.
+GROUPS = {
+    group.__name__: group
+    for file in sorted(Path(__file__).parent.glob("group_*.py"))
+    for group in importlib.import_module(file.stem).GROUPS
+}
 
 
 def main():

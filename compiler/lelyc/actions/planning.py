@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lely.cli import boundary, gate, setup
-from lely.engine.planning import make_plan
+from lely.cli import boundary, gate
+from lely.cli.saving import plan_and_save
 from lely.errors import Refused
 from lely.render.terminal import plan_lines, result_lines
-from lely.system import files, signing
 from lely.system.console import Console
 from lely_ir import codec
-from lely_ir.plan import Plan, Waiting
+from lely_ir.plan import Kind, Plan, Waiting
 from lelyc import loading
 
 #: With --detailed-exitcode. 1 and 2 keep their meaning.
@@ -36,19 +35,11 @@ def plan(request: Request) -> int:
     output = request.output
 
     def body(console: Console) -> int:
-        if request.sign and not output:
-            raise Refused("--sign needs -o: it signs the saved plan")
         compiler = loading.compiler_for(request.config, request.variables)
         runtime = loading.runtime(console, compiler, request.target, request.profile, request.jobs)
-        if output:
-            read = (runtime.root / path for path in runtime.project.files)
-            boundary.check_output(output, [*read, request.sign])
         saved = output is not None or request.format == "json"
-        own = (output, output and signing.signature_of(output))
-        tree = setup.work_tree(runtime.root, console, own) if saved else None
-        made = make_plan(runtime, "destroy" if request.destroy else "apply", tree)
-        if output:
-            _save(console, made, output, request.sign)
+        kind: Kind = "destroy" if request.destroy else "apply"
+        made = plan_and_save(console, runtime, kind, output, key=request.sign, printed=saved)
         if str(output) not in ("-", "/dev/stdout"):
             _show(console, made, request.format, saved=saved)
         return EXIT_CHANGES if request.detailed_exitcode and _has_changes(made) else 0
@@ -81,15 +72,6 @@ def _is_result(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return b'"lely-result"' in file.read(64)
-
-
-def _save(console: Console, plan: Plan, path: Path, key: Path | None) -> None:
-    data = codec.encode_plan(plan, as_json=path.suffix.lower() == ".json")
-    # Signed first, so that a key that does not work leaves no unsigned plan behind.
-    signature = key and signing.sign(data, key)
-    console.write_file(path, data)
-    if signature:
-        files.write(signing.signature_of(path), signature)
 
 
 def _show(console: Console, plan: Plan, format: str, *, saved: bool) -> None:

@@ -25,6 +25,11 @@ BUILT_IN = {
     "bundle": "lelyc.halves.bundle:compile_bundle",
     "bundle.run": "lelyc.halves.bundle:compile_run",
     "command": "lelyc.halves.command:compile_command",
+    "lakebase.schema": "lelyc.halves.lakebase:compile_schema",
+    "mlflow.alias": "lelyc.halves.mlflow:compile_alias",
+    "mlflow.lookup": "lelyc.halves.mlflow:compile_lookup",
+    "mlflow.prompts": "lelyc.halves.mlflow:compile_prompts",
+    "stevin": "lelyc.tables.half:compile_step",
 }
 
 
@@ -105,7 +110,7 @@ Half: TypeAlias = Callable[[StepSource], Compiled]
 
 
 def find(uses: str, root: Path) -> Half | None:
-    if ":" in uses or (uses in BUILT_IN_STEPS and uses not in BUILT_IN):
+    if ":" in uses:
         return None
     where = registry.registered(uses, BUILT_IN, GROUP)
     half: Half | None = registry.find(where, root) if where else None

@@ -219,7 +219,7 @@ class Session:
 
 def _as_step_plan(record: Ready) -> StepPlan:
     changes = [
-        model.Change(c.key, c.action, c.summary, c.destructive, c.detail, c.fields)
+        model.Change(c.key, c.action, c.summary, c.destructive, c.detail, c.fields, c.notes)
         for c in record.changes
     ]
     return StepPlan(

@@ -89,6 +89,8 @@ def _change_lines(change: Change) -> list[Line]:
         )
         style = Style.WARN if field.drift else Style.DIM
         lines.append([line, (style, f"  ({remark})")] if remark else [line])
+    for note in change.notes:
+        lines += _text("        ", note, Style.DIM)
     return lines
 
 

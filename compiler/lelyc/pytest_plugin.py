@@ -1,0 +1,1 @@
+"""Fixtures for snapshot-testing a project."""
