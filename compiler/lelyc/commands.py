@@ -9,7 +9,7 @@ import typer
 
 from lely.cli import flags
 from lely_ir import __version__
-from lelyc import config_flags
+from lelyc import config_flags, review
 
 Format = Literal["text", "rich", "json"]
 
@@ -19,16 +19,27 @@ Config = Annotated[Path | None, typer.Option("--config", "-c", help=config_flags
 Vars = Annotated[list[str] | None, typer.Option("--var", help=config_flags.HELP["var"])]
 Profile = Annotated[str | None, typer.Option("--profile", "-p", help=flags.HELP["profile"])]
 Shown = Annotated[Format, typer.Option("--format", "-f", help=flags.HELP["format"])]
+Rendered = Annotated[
+    Literal["text", "rich", "json", "md"], typer.Option("--format", "-f", help=flags.HELP["format"])
+]
+GitHub = Annotated[bool, typer.Option("--github", help=review.HELP["github"])]
+Ci = Annotated[bool, typer.Option("--ci", help=review.HELP["ci"])]
+Saved = Annotated[Path, typer.Argument(metavar="FILE", help="A plan or a result, from -o.")]
 PlanFile = Annotated[Path, typer.Argument(metavar="PLAN", help="A file from `plan -o`.")]
 
 
 def check(
-    target: AnyTarget = None, config: Config = None, var: Vars = None, format: Shown = "text"
+    target: AnyTarget = None,
+    config: Config = None,
+    var: Vars = None,
+    format: Shown = "text",
+    github: GitHub = False,
+    ci: Ci = False,
 ) -> None:
     """Check the config offline, and print what each step takes and gives."""
     from lelyc.actions import checking
 
-    sys.exit(checking.check(target, config, var, format))
+    sys.exit(checking.check(target, config, var, format, github=github, ci=ci))
 
 
 def compile(target: Target, config: Config = None, var: Vars = None) -> None:
@@ -48,7 +59,7 @@ def plan(
     config: Config = None,
     var: Vars = None,
     profile: Profile = None,
-    format: Shown = "text",
+    format: Rendered = "text",
     jobs: Annotated[int | None, typer.Option("--jobs", "-j", help=flags.HELP["jobs"])] = None,
     sign: Annotated[
         Path | None, typer.Option(metavar="KEY", help="Sign the saved plan with this SSH key.")
@@ -56,21 +67,53 @@ def plan(
     detailed_exitcode: Annotated[
         bool, typer.Option("--detailed-exitcode", help="Exit with 3 if there are changes.")
     ] = False,
+    since: Annotated[str | None, typer.Option(metavar="REF", help=review.HELP["since"])] = None,
+    github: GitHub = False,
+    ci: Ci = False,
 ) -> None:
     """Plan every step and show what would change. Changes nothing."""
     from lelyc.actions import planning
 
     request = planning.Request(
-        target, config, var, profile, jobs, destroy, output, sign, format, detailed_exitcode
+        target,
+        config,
+        var,
+        profile,
+        jobs,
+        destroy,
+        output,
+        sign,
+        format,
+        detailed_exitcode,
+        since,
+        github,
+        ci,
     )
     sys.exit(planning.plan(request))
 
 
-def show(plan: PlanFile, format: Shown = "text") -> None:
+def show(file: Saved, format: Rendered = "text", github: GitHub = False, ci: Ci = False) -> None:
     """Show a saved plan or result. Offline; it runs none of the project's code."""
-    from lelyc.actions import planning
+    from lelyc.actions import viewing
 
-    sys.exit(planning.show(plan, format))
+    sys.exit(viewing.show(file, format, github=github, ci=ci))
+
+
+def ui(
+    file: Saved,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Where to write it, or -. Beside FILE by default."),
+    ] = None,
+    browser: Annotated[
+        bool | None,
+        typer.Option("--open/--no-open", help="Open it in a browser. At a terminal by default."),
+    ] = None,
+) -> None:
+    """Make a page of a saved plan or result. Offline; it runs none of the project's code."""
+    from lelyc.actions import viewing
+
+    sys.exit(viewing.ui(file, output, browser))
 
 
 def verify(plan: PlanFile, config: Config = None, format: Shown = "text") -> None:
@@ -122,7 +165,7 @@ def demo(
 
 COMMANDS: dict[str, Callable[..., None]] = {
     command.__name__: command
-    for command in (check, compile, plan, show, verify, doctor, steps, schema, init)
+    for command in (check, compile, plan, show, ui, verify, doctor, steps, schema, init)
 }
 
 

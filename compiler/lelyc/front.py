@@ -32,18 +32,25 @@ def main() -> None:
 
 
 def _run(verb: str, argv: list[str]) -> int:
-    """The executor's own parser and commands, with the compiler's two flags added."""
+    """The executor's own parser and commands, with the compiler's flags added."""
     from lely.cli import commands
-    from lelyc import config_flags
+    from lelyc import config_flags, review
+    from lelyc.review.view import Review
 
     parser = ArgumentParser(f"lely {verb}", description=flags.VERBS[verb], allow_abbrev=False)
     about = "A reviewed plan. Without one, the config is compiled and planned for -t."
     parser.add_argument("plan", type=Path, nargs="?", metavar="PLAN", help=about)
-    flags.add_flags(parser, verb)
+    if verb == "unlock":
+        flags.add_flags(parser, verb)
+    else:
+        flags.add_flags(parser, verb, review.FORMATS)
+        for name in ("github", "ci"):
+            parser.add_argument(f"--{name}", action="store_true", help=review.HELP[name])
     flags.add_plan_flags(parser)
     parser.add_argument("-c", "--config", type=Path, help=config_flags.HELP["config"])
     parser.add_argument("--var", action="append", help=config_flags.HELP["var"])
     args = flags.parse(parser, argv, [verb])
+    view = None if verb == "unlock" else Review(args.format, github=args.github, ci=args.ci)
     if args.plan is None:
         from lelyc import loading
 
@@ -51,12 +58,12 @@ def _run(verb: str, argv: list[str]) -> int:
             compiler = loading.compiler_for(args.config or args.project, args.var)
             return loading.runtime(console, compiler, target, args.profile, args.jobs)
 
-        return commands.run_unsaved(args, load)
+        return commands.run_unsaved(args, load, view)
     if args.var:
         parser.error("a plan holds its variables; --var goes with `lely plan`")
     if args.config:
         args.project = args.config if args.config.is_dir() else args.config.parent
-    return commands.run_saved(args)
+    return commands.run_saved(args, view)
 
 
 def _listed(about: str) -> Callable[[], None]:

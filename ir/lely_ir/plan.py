@@ -109,6 +109,19 @@ class Checkout(Node, frozen=True):
     generated: tuple[str, ...] = ()
 
 
+class Removed(Node, frozen=True):
+    """A step that ran for this target at the commit `since`, and that this plan cannot see.
+
+    `now` is its new name if it was `renamed`, and its new plugin if it was `replaced`.
+    """
+
+    name: str
+    uses: str
+    how: Literal["removed", "renamed", "replaced", "untargeted"]
+    since: str
+    now: str | None = None
+
+
 class Plan(Node, frozen=True):
     kind: Kind
     lely: str
@@ -116,6 +129,7 @@ class Plan(Node, frozen=True):
     steps: tuple[PlannedStep, ...]
     workspace: Workspace | None = None
     checkout: Checkout | None = None
+    removed: tuple[Removed, ...] = ()
 
     def changes(self) -> list[tuple[str, Change]]:
         """Every change that approving this plan approves, with its step's name."""

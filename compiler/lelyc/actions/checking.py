@@ -9,16 +9,26 @@ from lely.errors import Refused
 from lely.system.console import Console
 from lely_ir import codec
 from lelyc import loading
+from lelyc.review.view import Review
 from lelyc.wiring_view import wiring_data, wiring_lines
 
 
 def check(
-    target: str | None, config: Path | None, variables: Sequence[str] | None, format: str
+    target: str | None,
+    config: Path | None,
+    variables: Sequence[str] | None,
+    format: str,
+    *,
+    github: bool = False,
+    ci: bool = False,
 ) -> int:
+    review = Review(format, github=github, ci=ci, forks="skip")
+
     def body(console: Console) -> int:
         check_target(target)
         compiler = loading.compiler_for(config, variables)
         steps, report = compiler.check(target), compiler.report
+        review.annotate(report)
         if not (steps or report.errors):
             raise Refused(f'no step runs for target "{target}"')
         if format == "json":
@@ -33,7 +43,7 @@ def check(
         console.show(wiring_lines(steps, only, compiler.config.source.name))
         return 0
 
-    return boundary.run("check", body, as_json=format == "json")
+    return boundary.run("check", body, as_json=format == "json", view=review)
 
 
 def print_compiled(target: str, config: Path | None, variables: Sequence[str] | None) -> int:

@@ -1,17 +1,22 @@
-"""`plan` and `show`."""
+"""`plan`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lely.cli import boundary, gate
+from msgspec.structs import replace
+
+from lely.cli import boundary
 from lely.cli.saving import plan_and_save
-from lely.errors import Refused
-from lely.render.terminal import plan_lines, result_lines
+from lely.engine.session import Runtime
+from lely.system import files, signing
 from lely.system.console import Console
 from lely_ir import codec
-from lely_ir.plan import Kind, Plan, Waiting
+from lely_ir.plan import Kind, Plan, Removed, Waiting
 from lelyc import loading
+from lelyc.config.model import Config
+from lelyc.review import detected
+from lelyc.review.view import Review
 
 #: With --detailed-exitcode. 1 and 2 keep their meaning.
 EXIT_CHANGES = 3
@@ -29,56 +34,68 @@ class Request:
     sign: Path | None
     format: str
     detailed_exitcode: bool
+    since: str | None = None
+    github: bool = False
+    ci: bool = False
+
+    @property
+    def kind(self) -> Kind:
+        return "destroy" if self.destroy else "apply"
+
+    @property
+    def saved(self) -> bool:
+        return self.output is not None or self.format == "json"
+
+    @property
+    def piped(self) -> bool:
+        return str(self.output) in ("-", "/dev/stdout")
 
 
 def plan(request: Request) -> int:
-    output = request.output
+    review = Review(request.format, github=request.github, ci=request.ci, forks="skip")
 
     def body(console: Console) -> int:
+        review.expect(request.kind, request.target, request.config)
         compiler = loading.compiler_for(request.config, request.variables)
-        runtime = loading.runtime(console, compiler, request.target, request.profile, request.jobs)
-        saved = output is not None or request.format == "json"
-        kind: Kind = "destroy" if request.destroy else "apply"
-        made = plan_and_save(console, runtime, kind, output, key=request.sign, printed=saved)
-        if str(output) not in ("-", "/dev/stdout"):
-            _show(console, made, request.format, saved=saved)
+        try:
+            runtime = loading.runtime(
+                console, compiler, request.target, request.profile, request.jobs
+            )
+        finally:
+            review.annotate(compiler.report)
+        made = _make(console, runtime, request, _removed(console, compiler.config, request))
+        if not request.piped:
+            review.show_plan(console, made, saved=request.saved)
+        review.publish_plan(console, made, saved=request.saved)
         return EXIT_CHANGES if request.detailed_exitcode and _has_changes(made) else 0
 
-    return boundary.run("plan", body, as_json=request.format == "json")
+    return boundary.run("plan", body, as_json=request.format == "json", view=review)
 
 
-def show(path: Path, format: str) -> int:
-    def body(console: Console) -> int:
-        if not _is_result(path):
-            _show(console, gate.read_plan(path)[0], format, saved=True)
-            return 0
-        try:
-            result = codec.decode_result(path.read_bytes())
-        except codec.FormatError as error:
-            raise Refused(f"cannot use {path}: {error}") from None
-        if format == "json":
-            console.data(codec.encode_result(result))
-        else:
-            console.show(
-                [*result_lines(result), *([row] for row in (result.message or "").splitlines())]
-            )
-        return 0
+def _removed(console: Console, config: Config, request: Request) -> tuple[Removed, ...]:
+    if request.since is None and not detected():
+        return ()
+    from lelyc.review import removed
 
-    return boundary.run("plan", body, as_json=format == "json")
+    return removed.find(console, config, request.target, request.since)
 
 
-def _is_result(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return b'"lely-result"' in file.read(64)
-
-
-def _show(console: Console, plan: Plan, format: str, *, saved: bool) -> None:
-    if format == "json":
-        console.data(codec.encode_plan(plan, as_json=True))
-    else:
-        console.show(plan_lines(plan, saved=saved))
+def _make(
+    console: Console, runtime: Runtime, request: Request, removed: tuple[Removed, ...]
+) -> Plan:
+    kind, output, key = request.kind, request.output, request.sign
+    if not removed:
+        return plan_and_save(console, runtime, kind, output, key=key, printed=request.saved)
+    # The removed steps are part of the plan, so the file and its signature are written again.
+    first, first_key = (None, None) if request.piped else (output, key)
+    made = plan_and_save(console, runtime, kind, first, key=first_key, printed=request.saved)
+    made = replace(made, removed=removed)
+    if output:
+        data = codec.encode_plan(made, as_json=output.suffix.lower() == ".json")
+        console.write_file(output, data)
+        if key:
+            files.write(signing.signature_of(output), signing.sign(data, key))
+    return made
 
 
 def _has_changes(plan: Plan) -> bool:

@@ -21,6 +21,21 @@ class Reported(LelyError):
     """An error that the command has already shown in its own way."""
 
 
+class View:
+    """Where a command's result goes: the terminal, unless the compiler hands in more."""
+
+    def admit(self, console: Console) -> bool:
+        """False ends the command, with exit code 0, before it has loaded anything."""
+        return True
+
+    def show(self, console: Console, result: Result) -> None:
+        if result.steps:
+            console.show(result_lines(result))
+
+    def publish(self, console: Console, result: Result) -> None:
+        """Called last, with the result written. It must not raise."""
+
+
 def run(
     kind: Command,
     body: Callable[[Console], Result | int],
@@ -28,9 +43,11 @@ def run(
     as_json: bool = False,
     output: Path | None = None,
     inputs: Iterable[Path | None] = (),
+    view: View | None = None,
 ) -> int:
     """Runs a command. `output` is where its result goes, and may be none of its `inputs`."""
     vault.add_tokens(os.environ.get(name) for name in TOKEN_VARIABLES)
+    view = view or View()
     result_file = None
     shown = False
     with Console() as console, signals.handled():
@@ -41,7 +58,7 @@ def run(
                     # If this run is killed, an earlier run's result must not pass for its own.
                     files.write(output, codec.encode_result(Result(kind, "failed", _UNFINISHED)))
                 result_file = output
-            result = body(console)
+            result = body(console) if view.admit(console) else 0
             signals.state.shielded = True
         except (Exception, signals.Stopped) as error:
             signals.state.shielded = True
@@ -52,19 +69,21 @@ def run(
             return result
         if as_json:
             console.data(codec.encode_result(result))
-        elif result.steps:
-            console.show(result_lines(result))
+        else:
+            view.show(console, result)
         if result.message and result.outcome != "done" and not shown:
             console.error("refused" if result.outcome == "refused" else "error", result.message)
         if result.resume:
             console.log(f"To finish the job: {result.resume}")
+        code = EXIT_CODES[result.outcome]
         try:
             if result_file:
                 console.write_file(result_file, codec.encode_result(result))
         except LelyError as error:
             console.error("error", str(error))
-            return EXIT_CODES[result.outcome] or 1
-        return EXIT_CODES[result.outcome]
+            code = code or 1
+        view.publish(console, result)
+        return code
 
 
 def check_output(output: Path, inputs: Iterable[Path | None]) -> None:

@@ -22,7 +22,7 @@ from lely_ir.project import Step
 from lely_ir.result import Command, Result
 
 
-def run_saved(args: Namespace) -> int:
+def run_saved(args: Namespace, view: boundary.View | None = None) -> int:
     """A command on a plan file."""
 
     def body(console: Console) -> Result | int:
@@ -32,10 +32,12 @@ def run_saved(args: Namespace) -> int:
             return _without_plan(args, console, runtime)
         return replace(_execute(args, console, runtime, plan, saved=True), plan=codec.digest(plan))
 
-    return _command(args, body)
+    return _command(args, body, view)
 
 
-def run_unsaved(args: Namespace, load: Callable[[Console, str], Runtime]) -> int:
+def run_unsaved(
+    args: Namespace, load: Callable[[Console, str], Runtime], view: boundary.View | None = None
+) -> int:
     """A command on a project that `load` compiles for the target: it plans, shows and runs."""
 
     def body(console: Console) -> Result | int:
@@ -49,7 +51,7 @@ def run_unsaved(args: Namespace, load: Callable[[Console, str], Runtime]) -> int
             return _without_plan(args, console, runtime)
         return _execute(args, console, runtime, make_plan(runtime, args.verb), saved=False)
 
-    return _command(args, body)
+    return _command(args, body, view)
 
 
 def check_target(target: str | None) -> None:
@@ -57,14 +59,18 @@ def check_target(target: str | None) -> None:
         raise Refused("-t is empty; is the variable that names the target set?")
 
 
-def _command(args: Namespace, body: Callable[[Console], Result | int]) -> int:
+def _command(
+    args: Namespace, body: Callable[[Console], Result | int], view: boundary.View | None
+) -> int:
     def checked(console: Console) -> Result | int:
         check_target(args.target)
         return body(console)
 
     kind: Command = "status" if args.verb == "unlock" else args.verb
     as_json = args.format == "json"
-    return boundary.run(kind, checked, as_json=as_json, output=args.output, inputs=[args.plan])
+    return boundary.run(
+        kind, checked, as_json=as_json, output=args.output, inputs=[args.plan], view=view
+    )
 
 
 def _without_plan(args: Namespace, console: Console, runtime: Runtime) -> Result | int:
@@ -85,7 +91,7 @@ def _without_plan(args: Namespace, console: Console, runtime: Runtime) -> Result
 def _execute(
     args: Namespace, console: Console, runtime: Runtime, plan: Plan, *, saved: bool
 ) -> Result:
-    aside = args.format == "json"
+    aside = args.format not in ("text", "rich")
     consent = Consent(console, runtime, given=args.yes, planner=plan.workspace)
 
     def review(step: Step, planned: Ready, check: Callable[[], None]) -> None:

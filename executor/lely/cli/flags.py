@@ -43,12 +43,12 @@ def exec_parser() -> ArgumentParser:
     return parser
 
 
-def add_flags(parser: ArgumentParser, verb: str) -> None:
+def add_flags(parser: ArgumentParser, verb: str, formats: Sequence[str] = FORMATS) -> None:
     add = parser.add_argument
     parser.set_defaults(verb=verb, yes=False, start=None, allow_destructive=[], output=None)
     add("-t", "--target", help=HELP["target"] + " With a plan file, it must be the plan's.")
     add("-p", "--profile", help=HELP["profile"])
-    add("-f", "--format", choices=FORMATS, default="text", help=HELP["format"])
+    add("-f", "--format", choices=formats, default="text", help=HELP["format"])
     add("-j", "--jobs", type=int, metavar="N", help=HELP["jobs"])
     if verb != "unlock":
         add("-o", "--output", type=Path, metavar="FILE", help="Write the result here, as JSON.")

@@ -2,7 +2,6 @@
 
 from lely.render import words
 from lely.render.text import Line, Style, value
-from lely.secrets import MASK
 from lely_ir import codec
 from lely_ir.plan import Change, Plan, PlannedStep, Skipped, Waiting, Workspace
 from lely_ir.project import Step
@@ -15,22 +14,16 @@ _STYLES = {
     "replace": Style.BAD,
     "run": Style.RUN,
 }
-_STATE_MARKS = {
-    "ran": (Style.GOOD, "✓"),
-    "failed": (Style.BAD, "✗"),
-    "refused": (Style.BAD, "✗"),
-}
+_STATE_STYLES = {"ran": Style.GOOD, "failed": Style.BAD, "refused": Style.BAD}
 
 
 def plan_lines(plan: Plan, *, saved: bool) -> list[Line]:
     project = plan.project
-    title = "lely plan" if plan.kind == "apply" else "lely destroy plan"
-    lines = [_header(title, project.target, plan.workspace)]
+    lines = [_header(words.title(plan), project.target, plan.workspace)]
     lines += ([(Style.DIM, f"--var {k} = {value(v)}")] for k, v in project.overrides.items())
     lines.append([])
     taken = project.taken()
-    pairs = list(zip(project.steps, plan.steps, strict=True))
-    for step, planned in pairs if plan.kind == "apply" else reversed(pairs):
+    for step, planned in words.in_order(plan):
         lines += step_lines(step, planned, taken.get(step.name, set()))
     lines += [[], [(Style.BOLD, f"Plan: {words.totals(plan)}")]]
     lines += ([(Style.WARN, warning)] for warning in words.warnings(plan, saved=saved))
@@ -52,7 +45,7 @@ def step_lines(step: Step, planned: PlannedStep, taken: set[str]) -> list[Line]:
     if isinstance(planned, Waiting):
         lines += _text("    ", f"⏸ {planned.reason}", Style.WARN)
     for change in planned.changes:
-        lines += _change_lines(change)
+        lines += change_lines(change)
     lines += ([f"    → {line}"] for line in words.gives(planned, taken))
     for note in planned.notes:
         lines += _text("    note: ", note, Style.DIM)
@@ -67,17 +60,15 @@ def result_lines(result: Result) -> list[Line]:
         lines += _step_result_lines(step)
     if result.kind != "status":
         style = Style.BOLD if result.outcome == "done" else Style.BAD
-        lines += [[], [(style, f"{result.outcome.capitalize()} · {words.outcome(result)}")]]
-    if result.outcome != "done" and result.ran:
-        lines.append(["Nothing was rolled back."])
-    return lines
+        lines += [[], [(style, words.verdict(result))]]
+    return lines + [[line] for line in words.aftermath(result)]
 
 
 def _header(title: str, target: str, workspace: Workspace | None) -> Line:
     return [(Style.BOLD, title), f" · target {target} · {words.place(workspace)}"]
 
 
-def _change_lines(change: Change) -> list[Line]:
+def change_lines(change: Change) -> list[Line]:
     head = _STYLES[change.action], f"{words.MARKS[change.action]} {change.summary}"
     lines: list[Line] = [["    ", head, (Style.BAD, "  destructive" * change.destructive)]]
     for detail in change.detail:
@@ -95,8 +86,8 @@ def _change_lines(change: Change) -> list[Line]:
 
 
 def _step_result_lines(step: StepResult) -> list[Line]:
-    style, mark = _STATE_MARKS.get(step.state, (Style.DIM, "–"))
-    state = "" if step.state == "listed" else f"  {mark} {words.STATES[step.state]}"
+    style = _STATE_STYLES.get(step.state, Style.DIM)
+    state = "" if step.state == "listed" else f"  {words.state(step)}"
     lines: list[Line] = [
         ["  ", (Style.BOLD, step.name), (Style.DIM, f"  {step.uses}"), (style, state)]
     ]
@@ -112,10 +103,7 @@ def _step_result_lines(step: StepResult) -> list[Line]:
         where = "  ".join(filter(None, (item.id, item.url))) if item.deployed else "not deployed"
         row = f"    {item.kind:{widths[0]}}  {item.key:{widths[1]}}  {item.name:{widths[2]}}  "
         lines.append([row, (Style.DIM, where or "deployed")])
-    if not step.items:
-        shown = {name: value(data) for name, data in step.outputs.items()}
-        shown |= dict.fromkeys(step.secret_outputs, MASK)
-        lines += ([f"    → {name} = {text}"] for name, text in shown.items())
+    lines += ([f"    → {line}"] for line in words.made(step))
     for note in step.notes:
         lines += _text("    ", note, Style.DIM)
     return lines

@@ -25,7 +25,8 @@ _Span: TypeAlias = tuple[Style | None, str]
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[mK]")
 # Controls, and the marks that reorder or hide text.
 _HIDDEN = re.compile(
-    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]"
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff"
+    r"\U000e0000-\U000e007f]"
 )
 # GitHub obeys `::` at the start of a line; it and Azure DevOps obey the other two anywhere.
 _LEADING_COMMAND = re.compile(r"^([^\S\n]*):(?=:)", re.MULTILINE)
@@ -78,7 +79,7 @@ def paint(lines: list[Line], *, colour: bool = False, width: int | None = None) 
     for line in lines:
         spans: list[_Span] = [(None, span) if isinstance(span, str) else span for span in line]
         plain = "".join(text for _, text in spans)
-        clean = _clean(plain)
+        clean = one_line(plain)
         if clean != plain:
             spans = [(None, clean)]
         for row in _wrapped(spans, width) if width and len(clean) > width else (spans,):
@@ -88,7 +89,8 @@ def paint(lines: list[Line], *, colour: bool = False, width: int | None = None) 
     return "".join(row.rstrip() + "\n" for row in rows)
 
 
-def _clean(text: str) -> str:
+def one_line(text: str) -> str:
+    """Masked, with nothing hidden, and unable to start a line or a log command."""
     return _no_commands(visible(vault.scrub(text)).replace("\n", "\\n"))
 
 

@@ -1,6 +1,7 @@
 """What every rendering of a plan or a result says in the same words."""
 
 import shlex
+from collections.abc import Sequence
 
 from msgspec import UNSET
 
@@ -8,11 +9,23 @@ from lely.render.text import count, value
 from lely.secrets import MASK
 from lely.suggest import listed
 from lely_ir.base import same
-from lely_ir.plan import Change, FieldChange, Input, Plan, Planned, Skipped, Waiting, Workspace
+from lely_ir.plan import (
+    Change,
+    FieldChange,
+    Input,
+    Plan,
+    Planned,
+    PlannedStep,
+    Removed,
+    Skipped,
+    Waiting,
+    Workspace,
+)
 from lely_ir.project import Step
-from lely_ir.result import Result
+from lely_ir.result import Result, StepResult
 
 MARKS = {"create": "+", "update": "~", "delete": "-", "replace": "±", "run": "▶"}
+STATE_MARKS = {"ran": "✓", "failed": "✗", "refused": "✗"}
 STATES = {
     "ran": "ran",
     "unchanged": "nothing to do",
@@ -31,11 +44,38 @@ def place(workspace: Workspace | None) -> str:
     return f"{workspace.host} as {workspace.user or 'an identity lely could not ask for'}"
 
 
+def title(plan: Plan) -> str:
+    return "lely plan" if plan.kind == "apply" else "lely destroy plan"
+
+
+def in_order(plan: Plan) -> list[tuple[Step, PlannedStep]]:
+    """The steps as they would run."""
+    pairs = list(zip(plan.project.steps, plan.steps, strict=True))
+    return pairs if plan.kind == "apply" else pairs[::-1]
+
+
+def destructive(plan: Plan) -> list[tuple[str, Change]]:
+    """Each with its step's name. A waiting step's count too: they are shown, if not approved."""
+    steps = (planned for _, planned in in_order(plan) if not isinstance(planned, Skipped))
+    return [(step.name, change) for step in steps for change in step.changes if change.destructive]
+
+
 def totals(plan: Plan) -> str:
-    changes = [c for s in plan.steps if not isinstance(s, Skipped) for c in s.changes]
+    return _tally(plan.steps)
+
+
+def summary(planned: PlannedStep) -> str:
+    """One step's share of the totals."""
+    if isinstance(planned, Skipped):
+        return "skipped"
+    return "waiting" if isinstance(planned, Waiting) and not planned.changes else _tally([planned])
+
+
+def _tally(steps: Sequence[PlannedStep]) -> str:
+    changes = [c for s in steps if not isinstance(s, Skipped) for c in s.changes]
     runs = sum(change.action == "run" for change in changes)
     destructive = sum(change.destructive for change in changes)
-    waiting = sum(isinstance(step, Waiting) for step in plan.steps)
+    waiting = sum(isinstance(step, Waiting) for step in steps)
     if not (changes or waiting):
         return "nothing to do"
     parts = [count(len(changes) - runs, "change"), count(runs, "run")]
@@ -45,7 +85,13 @@ def totals(plan: Plan) -> str:
 
 def warnings(plan: Plan, *, saved: bool) -> list[str]:
     """`saved`: the plan is in a file, so it matters what it can be held to."""
-    found = []
+    found = [_removal(step, plan.project.target) for step in plan.removed]
+    if plan.removed:
+        found.append(
+            f"To destroy such a step first: check out {plan.removed[0].since[:12]}, cut the config "
+            "down to that step with the values it takes written in, and run: "
+            f"lely destroy -t {plan.project.target}"
+        )
     for step in [step for step in plan.steps if isinstance(step, Waiting)][:1]:
         found.append(
             f'Applied from a file, this stops before "{step.name}": '
@@ -70,11 +116,29 @@ def warnings(plan: Plan, *, saved: bool) -> list[str]:
     return found
 
 
+def _removal(step: Removed, target: str) -> str:
+    what = {
+        "removed": "was removed",
+        "renamed": f'was renamed to "{step.now}"',
+        "replaced": f"now uses {step.now}",
+        "untargeted": f"was taken out of target {target}",
+    }[step.how]
+    # Under its new name, a step finds again whatever it knows by its options.
+    left = "whatever it keeps under the old name" if step.how == "renamed" else "what it deployed"
+    return f'Step "{step.name}" ({step.uses}) {what}, so {left} would be left behind.'
+
+
 def gives(planned: Planned, taken: set[str]) -> list[str]:
     """Only what another step takes. The rest is in the plan file."""
     shown = {name: value(data) for name, data in planned.outputs.items()}
     shown |= dict.fromkeys(planned.secret_outputs, MASK)
     return [f"{name} = {shown[name]}" for name in sorted(shown) if name in taken]
+
+
+def state(step: StepResult) -> str:
+    if step.state == "listed":
+        return ""
+    return f"{STATE_MARKS.get(step.state, '–')} {STATES[step.state]}"
 
 
 def takes(taken: Input) -> str:
@@ -114,6 +178,29 @@ def field_remark(field: FieldChange) -> str:
     if field.by_identity:
         return "whoever deploys"
     return "known after apply" if field.origin and field.new == field.origin else ""
+
+
+def made(step: StepResult) -> list[str]:
+    """The outputs of a step that has nothing to list."""
+    if step.items:
+        return []
+    shown = {name: value(data) for name, data in step.outputs.items()}
+    shown |= dict.fromkeys(step.secret_outputs, MASK)
+    return [f"{name} = {text}" for name, text in shown.items()]
+
+
+def verdict(result: Result) -> str:
+    if result.outcome != "done" and not result.steps:
+        return result.outcome.capitalize()
+    if result.kind == "status":
+        items = [item for step in result.steps for item in step.items]
+        deployed = f"{sum(item.deployed for item in items)} of {len(items)} deployed"
+        return deployed + f" · failed: {listed(result.failed)}" * bool(result.failed)
+    return f"{result.outcome.capitalize()} · {outcome(result)}"
+
+
+def aftermath(result: Result) -> list[str]:
+    return ["Nothing was rolled back."] if result.outcome != "done" and result.ran else []
 
 
 def outcome(result: Result) -> str:

@@ -1,0 +1,60 @@
+"""Other people's text and HTML, made safe for the page."""
+
+import re
+from collections import Counter
+from html import escape
+
+from lely.render.text import inert, one_line
+from lely.secrets import vault
+
+_TAGS = {
+    *("table", "caption", "thead", "tbody", "tfoot", "tr", "th", "td"),
+    *("ul", "ol", "li", "dl", "dt", "dd", "h4", "h5", "h6", "p", "pre", "br"),
+    *("span", "code", "b", "strong", "i", "em", "small", "del", "ins", "sub", "sup"),
+}
+_CLASSES = {
+    *("create", "update", "delete", "replace", "run"),
+    *("destructive", "unchanged", "dim", "num", "key"),
+}
+_MOST_CHARACTERS = 2_000_000
+_DEEPEST = 100
+_TAG = re.compile(r"<(/?)([a-z][a-z0-9]*)", re.IGNORECASE)
+_NEVER_NESTED = {"p", "li", "dt", "dd", "tr", "td", "th", "tbody", "br", "hr", "img"}
+
+
+def text(words: str) -> str:
+    return escape(one_line(words))
+
+
+def lines(words: str) -> str:
+    """For an element that keeps line ends."""
+    return escape(inert(vault.scrub(words)))
+
+
+def view(html: str) -> str:
+    """A plugin's view. A plan file can be written by hand, so it is cleaned here."""
+    # Imported here: few plans have a view.
+    import nh3
+
+    if len(html) > _MOST_CHARACTERS or _too_deep(html):
+        return '<p class="dim">The step’s own view is too large or too deeply nested to show.</p>'
+    cleaned = nh3.clean(
+        html,
+        tags=_TAGS,
+        clean_content_tags={"script", "style"},
+        attributes={"*": set(), "td": {"colspan", "rowspan"}, "th": {"colspan", "rowspan"}},
+        allowed_classes=dict.fromkeys(_TAGS, _CLASSES),
+    )
+    # After cleaning, which turns entities into the characters they stand for.
+    return inert(vault.scrub(cleaned))
+
+
+def _too_deep(html: str) -> bool:
+    """An HTML parser's time grows with the square of the depth."""
+    depths: Counter[str] = Counter()
+    for closing, name in _TAG.findall(html.lower()):
+        if name not in _NEVER_NESTED:
+            depths[name] = max(0, depths[name] + (-1 if closing else 1))
+            if depths[name] > _DEEPEST:
+                return True
+    return False
