@@ -4,9 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lely.render.text import Line, Style, count
-from lely_ir.project import OutputRef, Step
-
-KNOWN = {"plan": "at plan", "exists": "once it exists", "run": "after every run"}
+from lely_ir.project import KNOWN_WORDS, OutputRef, Step
 
 
 def wiring_lines(
@@ -20,9 +18,9 @@ def wiring_lines(
         lines.append(["  ", (Style.BOLD, step.name), (Style.DIM, f"  {step.uses}{only}")])
         refs = step.references()
         for option, ref in refs:
-            when = f"  ({KNOWN[ref.known]})" if isinstance(ref, OutputRef) else ""
+            when = f"  ({KNOWN_WORDS[ref.known]})" if isinstance(ref, OutputRef) else ""
             lines.append([f"    takes {option} ← {ref.source}", (Style.DIM, when)])
-        for known, words in KNOWN.items():
+        for known, words in KNOWN_WORDS.items():
             if names := [declared.name for declared in step.gives if declared.known == known]:
                 lines.append([f"    gives {', '.join(names)}", (Style.DIM, f"  ({words})")])
         by_run = any(isinstance(ref, OutputRef) and ref.known == "run" for _, ref in refs)

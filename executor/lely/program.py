@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import shlex
+from collections.abc import Callable, Mapping, Sequence
 from subprocess import CompletedProcess
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ def run_program(
     env: Mapping[str, str | Secret],
     what: str,
     answer: bool = False,
+    tap: Callable[[bytes], None] | None = None,
 ) -> CompletedProcess[str]:
     """From the project's folder. With `answer`, stdout is returned rather than shown."""
     if not argv:
@@ -30,7 +32,31 @@ def run_program(
     whole |= {"LELY_TARGET": ctx.target, "LELY_STEP": ctx.name}
     # Writing to a pipe, Python would hold its output back until the end.
     whole.setdefault("PYTHONUNBUFFERED", "1")
-    done = process.run(argv, cwd=ctx.root, env=whole, say=ctx.log.info, answer=answer)
+    done = process.run(argv, cwd=ctx.root, env=whole, say=ctx.log.info, answer=answer, tap=tap)
     if done.returncode:
         raise LelyError(process.failure(done, f"{what} ({argv[0]})"))
     return done
+
+
+def env_lines(env: Mapping[str, str | Secret]) -> list[str]:
+    """For the plan: the environment can change what a program does as much as its arguments."""
+    return [f"with {k}={shlex.quote(v)}" for k, v in sorted(env.items()) if isinstance(v, str)]
+
+
+class LastLine:
+    """The last line with anything on it, as it was written: what is shown has been masked."""
+
+    _LONGEST = 16 * 1024 * 1024
+
+    def __init__(self) -> None:
+        self._tail = bytearray()
+
+    def feed(self, data: bytes) -> None:
+        self._tail += data
+        if b"\n" in data or self._tail[-len(data) - 1 :].startswith(b"\n"):
+            del self._tail[: self._tail.rstrip().rfind(b"\n") + 1]
+        del self._tail[: -self._LONGEST]
+
+    @property
+    def text(self) -> bytes:
+        return bytes(self._tail.strip().rpartition(b"\n")[2])

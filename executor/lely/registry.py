@@ -40,9 +40,14 @@ def file_of(uses: str) -> str | None:
     return path if path.endswith(".py") else None
 
 
+#: Classes that are loaded already, by file and name: a step that runs on its own is `__main__`.
+provided: dict[tuple[Path, str], type[Any]] = {}
+
+
 def load(uses: str, root: Path) -> type[Any]:
     if ":" in uses:
-        plugin = find(uses, root)
+        file, _, name = uses.rpartition(":")
+        plugin = (provided and provided.get(((root / file).resolve(), name))) or find(uses, root)
     elif uses.endswith(".py"):
         raise UnknownPlugin(f'"{uses}" names no class', f"write {uses}:ClassName")
     elif where := registered(uses, BUILT_IN, GROUP):

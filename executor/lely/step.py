@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import shlex
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from subprocess import CompletedProcess
-from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, Protocol, TypeAlias, TypeVar
 
-from lely.model import Outputs, StepPlan
+import msgspec
+
+from lely import program
+from lely.errors import LelyError, Refused
+from lely.model import Change, Outputs, Secret, StepPlan
+from lely.secrets import vault
+from lely.system import process
 
 if TYPE_CHECKING:
     from databricks.sdk import WorkspaceClient
 
-__all__ = ["Cli", "Context", "Log", "NullLog", "Plugin", "Purpose", "Step"]
+__all__ = ["Cli", "Context", "Log", "NullLog", "Plugin", "Program", "Purpose", "Step"]
 
 Purpose: TypeAlias = Literal["apply", "destroy", "status"]
 _Options = TypeVar("_Options", covariant=True)
@@ -99,3 +107,67 @@ class Step:
 
     Options: Any = _NoOptions
     outputs: Any = ()
+
+    @classmethod
+    def main(cls, argv: Sequence[str] | None = None) -> NoReturn:
+        """Runs the step as a command of its own, with its options as flags."""
+        from lely.standalone import main
+
+        sys.exit(main(cls, sys.argv[1:] if argv is None else argv))
+
+
+class Program(Step):
+    """A step that runs one program on every apply.
+
+    `command` and `env` are values, or methods that take `ctx`. A secret goes in `env`.
+    Declared outputs are read from the last line the program prints, as a JSON object.
+    """
+
+    command: Any = None
+    env: Any = None
+    destructive: bool = False
+    nothing_to_destroy = "a run leaves nothing to destroy"
+    nothing_to_list = "a run has nothing to list"
+
+    def programs(self, written: Mapping[str, Any]) -> list[Sequence[str]]:
+        return [] if callable(self.command) else [self._argv(self.command)]
+
+    def plan(self, ctx: Context[Any]) -> StepPlan:
+        argv, env = self._resolved(ctx)
+        detail = program.env_lines(env)
+        return StepPlan(
+            [Change(ctx.name, "run", f"runs {shlex.join(argv)}", self.destructive, detail)]
+        )
+
+    def apply(self, ctx: Context[Any], plan: StepPlan) -> Outputs:
+        argv, env = self._resolved(ctx)
+        # A `command` method can answer differently each time, and only the planned one may run.
+        shown = vault.scrub(f"runs {shlex.join(argv)}")
+        if type(self).plan is Program.plan and shown not in (c.summary for c in plan.changes):
+            raise Refused(f"{type(self).__name__}.command has changed since it was planned")
+        last = program.LastLine()
+        program.run_program(ctx, argv, env, "the program", tap=last.feed if self.outputs else None)
+        if not self.outputs:
+            return {}
+        try:
+            return msgspec.json.decode(last.text, type=dict[str, Any])
+        except (msgspec.DecodeError, ValueError, RecursionError):
+            raise LelyError(
+                f"{type(self).__name__} declares outputs, so the last line that {argv[0]} prints "
+                "must be a JSON object"
+            ) from None
+
+    def _resolved(self, ctx: Context[Any]) -> tuple[list[str], dict[str, str | Secret]]:
+        argv = self._argv(self.command(ctx) if callable(self.command) else self.command)
+        env = (self.env(ctx) if callable(self.env) else self.env) or {}
+        if not isinstance(env, Mapping):
+            raise LelyError(f"{type(self).__name__}.env must be a mapping of names to values")
+        return argv, {k: v if isinstance(v, Secret) else str(v) for k, v in env.items()}
+
+    def _argv(self, command: object) -> list[str]:
+        if isinstance(command, str) or not isinstance(command, Sequence) or not command:
+            raise LelyError(
+                f"{type(self).__name__}.command must be a list: the program, then its arguments"
+            )
+        process.check_arguments(command)
+        return [str(word) for word in command]

@@ -1,11 +1,15 @@
 """A config compiled for one target: variables are folded in, references stay symbolic."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal, TypeAlias, assert_never
 
 from lely_ir.base import Json, Node
 
 Known: TypeAlias = Literal["plan", "exists", "run"]
+KNOWN_WORDS = {"plan": "at plan", "exists": "once it exists", "run": "after every run"}
+#: It also becomes part of file names.
+TARGET_NAME = re.compile(r"\w[\w.-]*")
 
 
 class Position(Node, frozen=True):
@@ -161,5 +165,26 @@ def leaves(expr: Expr, where: str) -> Iterator[tuple[str, Constant | Ref]]:
         case Entries():
             for key, entry in expr.entries.items():
                 yield from leaves(entry, f"{where}.{key}")
+        case _:
+            assert_never(expr)
+
+
+def written(expr: Expr) -> Json:
+    """An option as plain data, with each reference as text. Plugins are given this."""
+    match expr:
+        case Constant():
+            return expr.value
+        case OutputRef():
+            return f"${{steps.{expr.source}}}"
+        case EnvRef():
+            return f"${{{expr.source}}}"
+        case StepRef():
+            return expr.step
+        case Text():
+            return "".join(part if isinstance(part, str) else written(part) for part in expr.parts)
+        case Items():
+            return [written(item) for item in expr.items]
+        case Entries():
+            return {key: written(entry) for key, entry in expr.entries.items()}
         case _:
             assert_never(expr)

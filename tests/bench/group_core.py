@@ -57,6 +57,21 @@ def slow_cli(bench):
     plan_and_apply(bench, "six bundles, 1 s per call", root, env={"BENCH_DELAY": "1"}, runs=1)
 
 
+def authoring(bench):
+    lelyc, lely_exec, lely = sides(bench)
+    root = bench.home / "alone"
+    projects.steps(root, 5)
+    for verb in ("schema", "steps"):
+        bench.row(f"`{verb}`", root, [lelyc, verb], [lely, verb])
+    alone = ["step.py", "plan", "-t", "dev", "--value", "v"]
+    # The peer's steps import click, which it does not install.
+    peer = bench.install("lely-with-click", "lely==0.4.1", "click") / "python"
+    bench.row(
+        "`plan`, a step on its own", root, [lely_exec.with_name("python"), *alone], [peer, *alone]
+    )
+    bench.row("`lely-exec --version`", root, [lely_exec, "--version"])
+
+
 def install(bench):
     cells = []
     for program in sides(bench)[1:]:
@@ -67,4 +82,4 @@ def install(bench):
     print(f"| Executor install, without bytecode | {' | '.join(cells)} | |")
 
 
-GROUPS = (steps, bundles, slow_cli, install)
+GROUPS = (steps, bundles, slow_cli, authoring, install)

@@ -6,7 +6,7 @@ from lely.errors import LelyError, Refused
 from lely.shapes import options_of
 from lely_grammar import references
 from lely_ir import codec
-from lelyc.check.binding import written
+from lely_ir.project import written
 from lelyc.config.files import find
 
 ECHO = """

@@ -1,13 +1,15 @@
 """Each distribution installs outside the checkout, from a wheel and from a git URL."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 
 import pytest
 
-from harness import BIN, REPOSITORY
+from examples import blocks
+from harness import BIN, FILES_STEP, REPOSITORY
 from lely_ir import __version__
 
 UV = shutil.which("uv", path=BIN) or shutil.which("uv")
@@ -86,3 +88,14 @@ def test_the_demo_runs_from_an_install_and_leaves_the_users_things_alone(source,
     assert not (project.world / "used").exists()
     assert list(mine.parent.iterdir()) == [mine]
     project.run(env / "bin/lelyc", "check", cwd=project.root / "lely-demo-2")
+
+
+def test_a_step_with_the_documented_header_installs_the_executor_by_itself(source, project):
+    header = next(text for text in blocks("docs/steps.md", "python") if "/// script" in text)
+    header = header[: header.index("from dataclasses")].replace("[sdk]", "")
+    main = "\nif __name__ == '__main__':\n    Files.main()\n"
+    project.write("step.py", header.replace("URL", f"file://{source}") + FILES_STEP + main)
+    index = {k: v for k, v in os.environ.items() if k.startswith(("UV_", "SSL_", "HOME"))}
+    argv = ("run", "-q", "-p", sys.executable, "step.py", "apply", "-t", "dev", "--want", "a=b")
+    project.run(UV, *argv, "--yes", env=index | {"PATH": "/usr/bin:/bin"})
+    assert project.ran == ["create a"]

@@ -161,3 +161,12 @@ def test_a_reader_that_goes_away_does_not_stop_a_deploy(project):
     project.apply(stdout=writable, stderr=writable)
     os.close(writable)
     assert project.ran == ["create a"]
+
+
+def test_a_timeout_ends_both_calls_of_a_bundles_plan(simulated):
+    real = simulated.standin / "bin/databricks"
+    simulated.script("bin/databricks", f'[ "$1" = bundle ] && exec sleep 600; exec "{real}" "$@"')
+    simulated.write("databricks.yml", "targets: {dev: {}}")
+    simulated.config("steps: [{uses: bundle, timeout: 1s}]")
+    path = {"PATH": f"{simulated.root / 'bin'}:{simulated.env['PATH']}"}
+    assert "longer than its timeout" in simulated.plan(env=path, code=1).err

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, assert_never
+from typing import Any
 
 from lely.shapes import ANYTHING, Misfit, Option, Shape
 from lely.suggest import closest, hint
@@ -244,27 +244,6 @@ class Binder:
         takers = [f"`{o.name}`" for o in self._declared.values() if o.shape.holds_secrets()]
         secret = f"pass a secret in {' or '.join(takers)}; " if takers else ""
         return secret + "for a plain value, declare it under `vars` and pass --var"
-
-
-def written(expr: Expr) -> Any:
-    """An option as plain data, with each reference as text. Plugins are given this."""
-    match expr:
-        case Constant():
-            return expr.value
-        case OutputRef():
-            return f"${{steps.{expr.source}}}"
-        case EnvRef():
-            return f"${{{expr.source}}}"
-        case StepRef():
-            return expr.step
-        case Text():
-            return "".join(part if isinstance(part, str) else written(part) for part in expr.parts)
-        case Items():
-            return [written(item) for item in expr.items]
-        case Entries():
-            return {key: written(entry) for key, entry in expr.entries.items()}
-        case _:
-            assert_never(expr)
 
 
 def _left_empty(node: Node, shape: Shape) -> bool:

@@ -1,21 +1,19 @@
 """Checks a config for its targets, and compiles it for one."""
 
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from lely import registry
+from lely import declarations, registry
 from lely.errors import LelyError, Refused
 from lely.faults import guarded
-from lely.model import Output
 from lely.shapes import options_of
 from lely.suggest import hint
 from lely_grammar.nodes import ParseError
-from lely_ir.project import Constant, Declared, Expr, Known, Position, Project, Step
+from lely_ir.project import TARGET_NAME, Constant, Expr, Position, Project, Step, written
 from lelyc import halves
-from lelyc.check.binding import Binder, written
+from lelyc.check.binding import Binder
 from lelyc.check.programs import Programs
 from lelyc.check.variables import Variables, check_overrides
 from lelyc.check.wiring import Checked, Wiring
@@ -23,8 +21,6 @@ from lelyc.config import model
 from lelyc.config.files import Files
 from lelyc.config.model import StepConfig, is_null
 from lelyc.diagnostics import Report
-
-_OUTPUT_NAME = re.compile(r"(?:[\w-]+|<\w+>)(?:\.(?:[\w-]+|<\w+>))*")
 
 
 @dataclass(frozen=True)
@@ -72,7 +68,7 @@ class Compiler:
                 raise Refused(
                     f'there is no target "{target}"; {hint(target, config.targets, "targets")}'
                 )
-            if not model.TARGET_NAME.fullmatch(target):
+            if not TARGET_NAME.fullmatch(target):
                 raise Refused(f'"{target}" cannot be the name of a target')
         variables = Variables(config, target, self._overrides, complete=complete)
         wiring = Wiring(config)
@@ -145,9 +141,10 @@ class Compiler:
         try:
             with guarded(self.root):
                 compiled = plugin.half(source) if plugin.half else halves.Compiled()
-                gives = _declared(plugin.cls, _member(plugin.cls, "outputs", as_written))
-                commands = _member(plugin.cls, "programs", as_written)
-                argvs = [programs.check(step, [c] if isinstance(c, str) else c) for c in commands]
+                gives = declarations.gives(plugin.cls, as_written)
+                argvs = declarations.programs(plugin.cls, as_written)
+                for argv in argvs:
+                    programs.check(step, argv)
                 if self.report.errors_so_far == before:
                     _try_options(plugin.cls, options)
         except LelyError as error:
@@ -162,7 +159,7 @@ class Compiler:
                 at=_position(step),
                 options=options,
                 gives=gives,
-                programs=tuple(argvs),
+                programs=argvs,
                 timeout=step.timeout,
                 uploads=compiled.uploads,
                 compiled=compiled.data(),
@@ -173,32 +170,6 @@ class Compiler:
 
 def _position(step: StepConfig) -> Position:
     return Position(step.span.line, step.span.column)
-
-
-def _member(plugin: type[Any], name: str, as_written: dict[str, Any]) -> Any:
-    """A member that is either a value or a function of the options as written."""
-    if not callable(getattr(plugin, name, ())):
-        return getattr(plugin, name, ())
-    function: Callable[[dict[str, Any]], Any] = getattr(plugin(), name)
-    return function(as_written)
-
-
-def _declared(plugin: type[Any], outputs: Any) -> tuple[Declared, ...]:
-    if not isinstance(outputs, tuple | list) or not all(isinstance(o, Output) for o in outputs):
-        raise LelyError(f"{plugin.__name__}.outputs must be a tuple of Output")
-    seen = set()
-    for output in outputs:
-        if not (isinstance(output.name, str) and _OUTPUT_NAME.fullmatch(output.name)):
-            raise LelyError(f'"{output.name}" cannot be the name of an output')
-        if output.known not in get_args(Known):
-            raise LelyError(
-                f'{plugin.__name__}.outputs: "{output.name}" is known at "plan", "exists" or '
-                f'"run", not "{output.known}"'
-            )
-        if output.name in seen:
-            raise LelyError(f'the output "{output.name}" is declared twice')
-        seen.add(output.name)
-    return tuple(Declared(output.name, output.known) for output in outputs)
 
 
 def _try_options(plugin: type[Any], options: dict[str, Expr]) -> None:

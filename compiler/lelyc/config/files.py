@@ -14,28 +14,37 @@ from lelyc.diagnostics import Report, Source
 YAML_NAME = "lely.yml"
 TOML_NAME = "pyproject.toml"
 MAX_BYTES = 16 * 1024 * 1024
-_NEAR_MISSES = ("lely.yaml", ".lely.yml", ".lely.yaml", "lely.toml", "lely.yml.txt")
+_NEAR_MISSES = ("lely.yaml", ".lely.yml", ".lely.yaml", "lely.toml", "lely.yml.txt", "Lely.yml")
+
+
+class NoConfig(LelyError):
+    pass
 
 
 def find(start: Path) -> Path:
     """The config in the first folder that has one, from `start` upwards."""
     for folder in (start, *start.parents):
-        in_yaml, in_toml = folder / YAML_NAME, folder / TOML_NAME
-        if _has_section(in_toml):
-            if in_yaml.is_file():
-                raise LelyError(
-                    f"{in_yaml} and [tool.lely] in {in_toml} are both a config; keep one"
-                )
-            return in_toml
-        if in_yaml.is_file():
-            return in_yaml
-        # Walking past it would quietly use another project's config.
-        for name in (*_NEAR_MISSES, "Lely.yml", "LELY.yml", "lely.YML"):
-            if (folder / name).is_file():
-                raise LelyError(f"lely reads {YAML_NAME}; rename {folder / name}")
-    raise LelyError(
-        f"there is no {YAML_NAME}, and no {TOML_NAME} with [tool.lely], in {start} or above it"
+        if found := config_in(folder):
+            return found
+    raise NoConfig(
+        f"there is no {YAML_NAME}, and no {TOML_NAME} with [tool.lely], in {start} or above it; "
+        "`lelyc init` writes one beside a databricks.yml"
     )
+
+
+def config_in(folder: Path) -> Path | None:
+    in_yaml, in_toml = folder / YAML_NAME, folder / TOML_NAME
+    if _has_section(in_toml):
+        if in_yaml.is_file():
+            raise LelyError(f"{in_yaml} and [tool.lely] in {in_toml} are both a config; keep one")
+        return in_toml
+    if in_yaml.is_file():
+        return in_yaml
+    # Walking past it would quietly use another project's config.
+    for name in _NEAR_MISSES:
+        if (folder / name).is_file():
+            raise LelyError(f"lely reads {YAML_NAME}; rename {folder / name}")
+    return None
 
 
 def _has_section(path: Path) -> bool:

@@ -9,6 +9,7 @@ from lely.shapes import NULL_WORDS
 from lely.suggest import closest, hint
 from lely.workspace.signin import normal_host
 from lely_grammar.nodes import Map, Node, Scalar, Seq, Span, point
+from lely_ir.project import TARGET_NAME
 from lelyc.config.files import Files
 from lelyc.diagnostics import Source
 
@@ -16,7 +17,6 @@ TOP_KEYS = ("steps", "vars", "targets", "lock")
 STEP_KEYS = ("name", "uses", "with", "targets", "timeout")
 TARGET_KEYS = ("vars", "host")
 NAME = re.compile(r"\w[\w-]*")
-TARGET_NAME = re.compile(r"\w[\w.-]*")
 _DURATION = re.compile(r"([0-9]{1,6}(?:\.[0-9]{1,6})?) ?([hms]) ?")
 _SECONDS = {"h": 3600, "m": 60, "s": 1}
 

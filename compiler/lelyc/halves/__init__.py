@@ -12,7 +12,6 @@ from typing import Any, TypeAlias
 import msgspec
 
 from lely import registry
-from lely.steps import BUILT_IN as BUILT_IN_STEPS
 from lely_grammar.nodes import Map, Node, Span
 from lely_ir.project import Constant, Entries, Expr, StepRef, Uploads
 from lelyc.config.files import Files

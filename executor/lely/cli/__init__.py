@@ -4,10 +4,8 @@ import sys
 
 
 def main() -> None:
+    # Loaded before parsing, so that on a runner `--version` shows that the install is whole.
+    from lely.cli.commands import run_saved
     from lely.cli.flags import exec_parser, parse
 
-    args = parse(exec_parser(), sys.argv[1:])
-    # Imported after parsing, so that --help and --version answer at once.
-    from lely.cli.commands import run_saved
-
-    sys.exit(run_saved(args))
+    sys.exit(run_saved(parse(exec_parser(), sys.argv[1:])))

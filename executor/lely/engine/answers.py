@@ -3,9 +3,10 @@
 import dataclasses
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -78,7 +79,7 @@ def _json(value: Any, where: str) -> str:
         raise LelyError(f"{where} holds text that is not valid Unicode") from None
 
 
-def _has_secret(value: Any, where: str) -> bool:
+def has_secret(value: Any, where: str) -> bool:
     # One search of the whole is fast, but can also match across the JSON's own punctuation.
     return vault.holds(_json(value, where)) and vault.scrub_data(value) != value
 
@@ -91,7 +92,7 @@ def output(value: Any, where: str) -> Any:
         value = plain(value, where)
     except _HoldsSecret:
         return Secret(msgspec.json.encode(value, enc_hook=Secret.reveal).decode())
-    if _has_secret(value, where):
+    if has_secret(value, where):
         return Secret(value if isinstance(value, str) else _json(value, where))
     return value
 
@@ -123,13 +124,34 @@ def check_plan(plan: model.StepPlan, gives: Sequence[Declared], who: str) -> Non
             raise LelyError(f'{who} does not give "{declared.name}", declared as known at plan')
 
 
+def after_apply(
+    plan: model.StepPlan, returned: Any, gives: Sequence[Declared], taken: Iterable[str], who: str
+) -> Mapping[str, Any]:
+    """All that a step gives once it has run. `taken` are outputs that another step needs."""
+    returned = {} if returned is None else returned
+    check_names(returned, gives, who)
+    outputs = ChainMap(returned, cast(dict[str, Any], plan.outputs))
+    promised = [declared.name for declared in gives if "<" not in declared.name]
+    for name in (*promised, *sorted(set(taken).intersection(plan.later))):
+        if name not in outputs:
+            raise LelyError(f'{who} did not give the output "{name}"')
+    return outputs
+
+
+def as_step_plan(record: ir.Ready) -> model.StepPlan:
+    changes = [model.Change(**msgspec.structs.asdict(change)) for change in record.changes]
+    return model.StepPlan(
+        changes, record.outputs, record.later, None, record.notes, record.payload, record.view
+    )
+
+
 def recorded(plan: model.StepPlan, who: str, *, destroys: bool = False) -> ir.Ready:
     """The parts of a plan that a plan file keeps, but for its outputs."""
     expect(plan.changes, (tuple,), f"`changes` from {who}")
     expect(plan.waiting, (str, type(None)), f"`waiting` from {who}")
     try:
         payload = plain(plan.payload, f"the payload from {who}")
-        if _has_secret(payload, f"the payload from {who}"):
+        if has_secret(payload, f"the payload from {who}"):
             raise _HoldsSecret
     except _HoldsSecret:
         raise LelyError(

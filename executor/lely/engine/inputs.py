@@ -63,7 +63,7 @@ def resolve(
             every_deploy |= given[ref.step].every_deploy
             every_deploy |= isinstance(ref, OutputRef) and ref.known == "run"
     if missing:
-        return Resolved(tuple(inputs), None, tuple(dict.fromkeys(missing)), every_deploy)
+        return Resolved(tuple(inputs), None, tuple(sorted(set(missing))), every_deploy)
     return Resolved(tuple(inputs), build(step, plugin, values))
 
 

@@ -1,16 +1,15 @@
 """One pass over a project's steps: resolves each, calls its plugin, and keeps what it gives."""
 
 import dataclasses
-from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any, Protocol
 
 from msgspec.structs import replace
 
-from lely import model, registry
+from lely import registry
 from lely.engine import answers, inputs
 from lely.engine.inputs import Given, Resolved
 from lely.errors import LelyError, Refused
@@ -146,18 +145,13 @@ class Session:
 
     def apply(self, step: Step, fresh: Fresh, approved: Ready | None) -> None:
         assert fresh.ctx and fresh.plan
-        ctx = dataclasses.replace(fresh.ctx, approved=_as_step_plan(approved) if approved else None)
+        ctx = dataclasses.replace(
+            fresh.ctx, approved=answers.as_step_plan(approved) if approved else None
+        )
         # The payload goes as a plan file would give it, so that a step cannot rely on more.
         plan = dataclasses.replace(fresh.plan, payload=fresh.record.payload)
         who, returned = self._call(step, "apply", ctx, plan)
-        returned = {} if returned is None else returned
-        answers.check_names(returned, step.gives, who)
-        outputs = ChainMap(cast(dict[str, Any], returned), cast(dict[str, Any], plan.outputs))
-        promised = [d.name for d in step.gives if "<" not in d.name]
-        promised += sorted(self._shown(step).intersection(plan.later))
-        for name in promised:
-            if name not in outputs:
-                raise LelyError(f'{who} did not give the output "{name}"')
+        outputs = answers.after_apply(plan, returned, step.gives, self._shown(step), who)
         self.given[step.name] = Given(step, ctx.options, outputs)
 
     def plan_destroy(self, step: Step, resolved: Resolved) -> Fresh | Skipped:
@@ -215,13 +209,3 @@ class Session:
                 return f"{plugin.__name__}.{method}", call(*args)
         finally:
             runtime.reporter.reclaim()
-
-
-def _as_step_plan(record: Ready) -> StepPlan:
-    changes = [
-        model.Change(c.key, c.action, c.summary, c.destructive, c.detail, c.fields, c.notes)
-        for c in record.changes
-    ]
-    return StepPlan(
-        changes, record.outputs, record.later, None, record.notes, record.payload, record.view
-    )

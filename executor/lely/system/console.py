@@ -34,6 +34,15 @@ class Console:
         for stream in filter(None, self._before[1:]):
             stream.flush()
         self._in, self._out, self._err = (_keep(fd) for fd in (0, 1, 2))
+        # Called from Python, as in a test, the caller may have put its own streams in place.
+        self._redirected = {
+            kept: stream
+            for kept, stream, usual in (
+                (self._out, sys.stdout, sys.__stdout__),
+                (self._err, sys.stderr, sys.__stderr__),
+            )
+            if stream is not usual
+        }
         self._working: dict[str, float] = {}
         self._closed = threading.Event()
         self._progress: threading.Thread | None = None
@@ -61,6 +70,8 @@ class Console:
             os.dup2(kept, fd)
         # A program left in the background can hold the pipe open, so do not wait for its end.
         self._relay.join(0.2)
+        for kept in (self._in, *(() if self._relay.is_alive() else (self._out, self._err))):
+            os.close(kept)
 
     def reclaim(self) -> None:
         """Gives the next step working streams, whatever the last one did to them."""
@@ -151,6 +162,9 @@ class Console:
     def _write(self, fd: int, data: bytes) -> None:
         # A closed pipe or a lost terminal must not stop a deploy halfway.
         with self._lock, suppress(OSError):
+            if fd in self._redirected:
+                self._redirected[fd].write(data.decode(self._encoding, "replace"))
+                return
             view = memoryview(data)
             while view:
                 try:

@@ -40,21 +40,19 @@ def run(
     answer: bool = True,
     stdin: bytes | None = None,
     watch: Callable[[float], None] | None = None,
+    tap: Callable[[bytes], None] | None = None,
 ) -> subprocess.CompletedProcess[str]:
     """Runs to the end. `say` hears the output, masked, as it comes.
 
     With `answer`, stdout is returned whole and not said. Of anything else only the last lines
-    are kept. `watch` is called with the seconds so far, and ends the program by raising.
+    are kept; `tap` sees that stdout unmasked. `watch` is called with the seconds so far, and ends
+    the program by raising.
     """
-    if any(isinstance(word, Secret) or vault.holds(str(word)) for word in argv):
-        raise LelyError(
-            f"a secret is in the arguments of {argv[0]}, where every process on the machine "
-            "can read it; pass it in the environment"
-        )
+    check_arguments(argv)
     signals.check()
     child = _start(argv, cwd, env, piped=stdin is not None)
     assert child.stdout and child.stderr
-    out = _Answer(argv[0]) if answer else _Tail(say)
+    out = _Answer(argv[0]) if answer else _Tail(say, tap)
     err = _Tail(say)
     with selectors.DefaultSelector() as selector:
         selector.register(child.stdout, selectors.EVENT_READ, out)
@@ -75,6 +73,14 @@ def run(
             child.stdout.close()
             child.stderr.close()
     return subprocess.CompletedProcess(list(argv), child.returncode, *texts)
+
+
+def check_arguments(argv: Sequence[object]) -> None:
+    if any(isinstance(word, Secret) or vault.holds(str(word)) for word in argv):
+        raise LelyError(
+            f"a secret is in the arguments of {argv[0]}, where every process on the machine "
+            "can read it; pass it in the environment"
+        )
 
 
 def failure(done: subprocess.CompletedProcess[str], what: str | None = None) -> str:
@@ -106,11 +112,17 @@ class _Answer:
 
 
 class _Tail:
-    def __init__(self, say: Callable[[str], None] | None) -> None:
-        self._say = say
+    def __init__(
+        self, say: Callable[[str], None] | None, tap: Callable[[bytes], None] | None = None
+    ) -> None:
+        self._say, self._tap = say, tap
         self._last: deque[str] = deque(maxlen=_KEPT_LINES)
         self._lines = Lines(self._heard)
-        self.feed = self._lines.feed
+
+    def feed(self, data: bytes) -> None:
+        if self._tap:
+            self._tap(data)
+        self._lines.feed(data)
 
     def _heard(self, text: str) -> None:
         self._last.extend(text.rsplit("\n", _KEPT_LINES)[-_KEPT_LINES:])

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+from lely.errors import LelyError
+
 #: How long a program gets to clean up after a signal, before it is killed.
 GRACE_SECONDS = 10.0
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -22,6 +24,8 @@ class Stopped(BaseException):
 class _State:
     #: The first request to stop. Programs started by other threads watch it.
     stopped: Stopped | None = None
+    #: The same for a step's timeout, until that step has ended.
+    expired: Stopped | None = None
     #: A second signal means "do not wait for clean-up".
     impatient = False
     shielded = False
@@ -39,8 +43,8 @@ def stop(reason: Stopped) -> None:
 
 def check() -> None:
     """Raises a request to stop that a step caught and dropped."""
-    if state.stopped and not state.shielded:
-        raise state.stopped
+    if (reason := state.stopped or state.expired) and not state.shielded:
+        raise reason
 
 
 def _on_signal(signum: int, frame: FrameType | None) -> None:
@@ -54,13 +58,16 @@ def _on_signal(signum: int, frame: FrameType | None) -> None:
 @contextmanager
 def handled() -> Iterator[None]:
     state.stopped, state.impatient, state.shielded = None, False, False
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
     # A signal that was ignored when lely started, as under nohup, stays ignored.
     wanted = [s for s in (*_ENDING, signal.SIGUSR1) if signal.getsignal(s) != signal.SIG_IGN]
     before = {signum: signal.signal(signum, _on_signal) for signum in wanted}
     try:
         yield
     finally:
-        state.stopped = None
+        state.stopped, state.shielded = None, False
         for signum, handler in before.items():
             signal.signal(signum, handler)
 
@@ -77,22 +84,26 @@ def shielded() -> Iterator[None]:
 
 @contextmanager
 def time_limit(seconds: float | None) -> Iterator[None]:
+    """Interrupts like a signal, and then counts as the step's own failure."""
     if seconds is None:
         yield
         return
-    expired: list[Stopped] = []
+    expired = Stopped(f"it took longer than its timeout of {seconds:g}s")
 
     def on_alarm(signum: int, frame: FrameType | None) -> None:
-        expired.append(Stopped(f"it took longer than its timeout of {seconds:g}s"))
-        if not state.shielded:
-            raise expired[0]
+        state.expired = expired
+        check()
 
     before = signal.signal(signal.SIGALRM, on_alarm)
     signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
         yield
+        check()
+    except Stopped as error:
+        if error is not expired:
+            raise
+        raise LelyError(str(error)) from None
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, before)
-    if expired:
-        raise expired[0]
+        state.expired = None

@@ -129,7 +129,7 @@ class WorkspaceLock:
                 if time.time() > expires - TERM_SECONDS / 5:
                     return signals.stop(signals.Stopped(f"the lock could not be renewed: {error}"))
             except signals.Stopped:
-                break
+                continue  # the run is ending, and holds the lease until it has
         return None
 
     def _write(self, path: str, lease: Lease, *, overwrite: bool) -> None:

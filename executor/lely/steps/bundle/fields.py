@@ -69,7 +69,7 @@ class Reader:
     def changed(self, entry: Entry, config: Any) -> list[FieldChange]:
         """The values that differ, from what the workspace has now."""
         found = []
-        for path, row in entry.changes.items():
+        for path, row in sorted(entry.changes.items()):
             if row.action != "skip" and not path.startswith(_BOILERPLATE[1]):
                 for leaf, now, new, drift in _leaf_rows(path, row):
                     if field := self._field(entry, config, leaf, now, new, drift):

@@ -38,7 +38,7 @@ def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     if value is UNSET:
         return
     if isinstance(value, dict) and value:
-        for key, item in value.items():
+        for key, item in sorted(value.items()):
             plain = _NAME.fullmatch(key)
             step = f".{key}" if plain else f"[{_quote(key)}]"
             yield from leaves(item, path + step if path or not plain else key)

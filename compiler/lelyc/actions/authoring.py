@@ -1,0 +1,88 @@
+"""`steps`, `schema` and `init`."""
+
+from pathlib import Path
+
+from lely.cli import boundary
+from lely.errors import LelyError, Refused
+from lely.system.console import Console
+from lely_ir import codec
+from lelyc import loading
+from lelyc.authoring import catalog, starter
+from lelyc.authoring.schema import build
+from lelyc.config import files, model
+from lelyc.config.model import Config
+from lelyc.diagnostics import Report
+from lelyc.halves.bundle_files import ROOT_NAMES, BundleFiles
+
+
+def steps(config: Path | None) -> int:
+    def body(console: Console) -> int:
+        found = catalog.plugins(_config_if_any(config))
+        for uses, plugin in found.items():
+            console.show([*catalog.describe(uses, plugin), []])
+        return int(any(isinstance(plugin, LelyError) for plugin in found.values()))
+
+    return boundary.run("check", body)
+
+
+def schema(output: Path | None, config: Path | None) -> int:
+    def body(console: Console) -> int:
+        data = _schema(console, _config_if_any(config))
+        if output:
+            boundary.check_output(output, ())
+            console.write_file(output, data)
+        else:
+            console.data(data)
+        return 0
+
+    return boundary.run("check", body)
+
+
+def init(folder: Path) -> int:
+    def body(console: Console) -> int:
+        root_file = next((folder / name for name in ROOT_NAMES if (folder / name).is_file()), None)
+        if root_file is None:
+            raise LelyError(
+                f"there is no databricks.yml in {folder.resolve()}; "
+                "name the bundle's folder, or make one with `databricks bundle init`"
+            )
+        if existing := files.config_in(folder):
+            raise Refused(f"{existing} is a lely config already, and init overwrites nothing")
+        report = Report()
+        bundle = BundleFiles(root_file, files.Files(folder, report))
+        console.show(report.lines(), stderr=True)
+        if report.errors:
+            return 1
+        contents = {
+            files.YAML_NAME: starter.config_for(bundle).encode(),
+            starter.SCHEMA_NAME: _schema(console, None),
+        }
+        for name, data in contents.items():
+            try:
+                with (folder / name).open("xb") as file:
+                    file.write(data)
+                console.show([[f"Wrote {folder / name}."]])
+            except FileExistsError:
+                console.show([[f"Kept {folder / name} as it was."]])
+        first = next(iter(starter.targets_of(bundle)), "TARGET")
+        console.show([[f"Next: `lelyc check`, then `lelyc plan -t {first}`."]])
+        return 0
+
+    return boundary.run("check", body)
+
+
+def _schema(console: Console, config: Config | None) -> bytes:
+    found = catalog.plugins(config)
+    for uses, plugin in found.items():
+        if isinstance(plugin, LelyError):
+            console.log(f"warning: {uses} is left out of the schema: {plugin}")
+    return codec.pretty(build({uses: p for uses, p in found.items() if isinstance(p, type)}))
+
+
+def _config_if_any(given: Path | None) -> Config | None:
+    """Its mistakes are for `check`: these commands are what one uses to mend them."""
+    try:
+        path = loading.config_path(given)
+    except files.NoConfig:
+        return None
+    return model.read(path, files.Files(path.parent, Report()))

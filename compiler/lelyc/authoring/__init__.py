@@ -1,0 +1,1 @@
+"""Help with writing a config: the list of plugins, the schema, and a first config."""

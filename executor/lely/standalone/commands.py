@@ -1,0 +1,119 @@
+"""The verbs of a step that runs on its own."""
+
+import os
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from lely import registry
+from lely.cli import boundary, commands, gate, setup
+from lely.cli.saving import plan_and_save
+from lely.engine.session import Runtime
+from lely.errors import Refused
+from lely.render.terminal import plan_lines
+from lely.render.text import Line, Style, value
+from lely.secrets import MASK, vault
+from lely.standalone import flags, project
+from lely.system.console import Console
+from lely_ir import codec
+from lely_ir.base import same
+from lely_ir.plan import Kind, Planned, Skipped
+from lely_ir.project import KNOWN_WORDS, Declared, Expr, written
+from lely_ir.result import Result, StepResult
+
+
+class _WithGives(boundary.View):
+    """On its own a step has no other step to take its outputs, so they are printed."""
+
+    def __init__(self, aside: bool) -> None:
+        self._aside = aside
+
+    def show(self, console: Console, result: Result) -> None:
+        steps = tuple(replace(step, outputs={}, secret_outputs=()) for step in result.steps)
+        super().show(console, replace(result, steps=steps))
+
+    def publish(self, console: Console, result: Result) -> None:
+        if result.kind == "apply" and result.outcome == "done":
+            console.show(_gives(result.steps[0], ()), stderr=self._aside)
+
+
+def run(plugin: type[Any], args: Namespace) -> int:
+    as_json = args.format == "json"
+
+    def load(console: Console, target: str | None) -> Runtime:
+        commands.check_target(target)
+        if target is None:
+            raise Refused("name the target with -t; there is no default")
+        root = (args.project or Path()).resolve()
+        one_step = project.project_of(plugin, _options(plugin, args), target, root)
+        return setup.runtime_for(one_step, root, console, args.profile, args.jobs)
+
+    def plan(console: Console) -> int:
+        runtime = load(console, args.target)
+        saved = bool(args.output) or as_json
+        kind: Kind = "destroy" if args.destroy else "apply"
+        made = plan_and_save(console, runtime, kind, args.output, printed=saved)
+        if as_json:
+            console.data(codec.encode_plan(made, as_json=True))
+        else:
+            console.show(plan_lines(made, saved=saved))
+        if not (args.destroy or isinstance(made.steps[0], Skipped)):
+            console.show(_gives(made.steps[0], made.project.steps[0].gives), stderr=as_json)
+        return 0
+
+    def check(console: Console) -> int:
+        from lely.standalone.checking import check_step
+
+        return check_step(console, load(console, args.target), args)
+
+    def admit(console: Console) -> int:
+        _check_plan_file(plugin, args)
+        return 0
+
+    if args.verb in ("plan", "check"):
+        return boundary.run(args.verb, plan if args.verb == "plan" else check, as_json=as_json)
+    if args.plan is None:
+        return commands.run_unsaved(args, load, _WithGives(as_json))
+    return boundary.run(args.verb, admit, as_json=as_json) or commands.run_saved(
+        args, _WithGives(as_json)
+    )
+
+
+def _options(plugin: type[Any], args: Namespace) -> dict[str, Expr]:
+    options = flags.read(plugin, args.given)
+    # A failed run prints this line as the way to go on.
+    args.command_line = [vault.scrub(word) for word in args.command_line]
+    return options
+
+
+def _check_plan_file(plugin: type[Any], args: Namespace) -> None:
+    """A plan holds its options. Flags given again must agree with it, and bring its secrets."""
+    plan, _ = gate.read_plan(args.plan)
+    root = gate.find_root(plan, (args.project or Path()).resolve())
+    file, steps = project.provide(plugin), plan.project.steps
+    named = registry.file_of(steps[0].uses) if len(steps) == 1 else None
+    if (
+        not named
+        or os.path.realpath(root / named) != str(file)
+        or not steps[0].uses.endswith(f":{plugin.__name__}")
+    ):
+        raise Refused(
+            f"{args.plan} holds other steps than {plugin.__name__}; `lely-exec` runs those"
+        )
+    for name, expr in _options(plugin, args).items():
+        planned = steps[0].options.get(name)
+        if planned is None or not same(written(planned), written(expr)):
+            then = "left out" if planned is None else value(written(planned))
+            raise Refused(
+                f"{flags.flag_of(name)} was {then} for the plan, and is {value(written(expr))} now"
+            )
+
+
+def _gives(step: Planned | StepResult, declared: tuple[Declared, ...]) -> list[Line]:
+    shown = {name: value(data) for name, data in step.outputs.items()}
+    shown |= dict.fromkeys(step.secret_outputs, MASK)
+    rows = [f"  {name} = {text}" for name, text in shown.items()]
+    rows += [f"  {d.name}  ({KNOWN_WORDS[d.known]})" for d in declared if d.name not in shown]
+    return [[], [(Style.BOLD, "Gives:")], *([row] for row in rows)] if rows else []
