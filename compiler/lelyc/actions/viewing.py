@@ -27,8 +27,7 @@ def show(path: Path, format: str, *, github: bool = False, ci: bool = False) -> 
         elif format == "md":
             review.show(console, saved)
         else:
-            rows = (saved.message or "").splitlines()
-            console.show([*result_lines(saved), *([row] for row in rows)])
+            console.show(result_lines(saved, alone=True))
         review.publish(console, saved)
         return 0
 

@@ -21,11 +21,12 @@ from lely_ir.result import Item, Result, StepResult
 from lelyc.review import links
 
 _BACKTICKS = re.compile(r"`+")
-_PLAIN_WORD = re.compile(r"""·|["(]?[^\W_]+(?:[-_'][^\W_]+)*[")]?[.,:;]?""")
+_PLAIN_WORD = re.compile(r"""·|["(-]?[^\W_]+(?:[-_'][^\W_]+)*[")]?[.,:;]?""")
 # Azure DevOps writes a mention as @<id>, and is not known to pass over one in code.
 _AZURE_MENTION = re.compile(r"@(?=<[0-9a-fA-F-]{36}>)")
 _CHANGE = tuple(f"    {mark} " for mark in words.MARKS.values())
 _LONGEST = 300
+_MOST_UNFOLDED = 40
 
 
 class _Cut(IntEnum):
@@ -180,7 +181,7 @@ def _step(step: Step, planned: PlannedStep, taken: set[str], cut: _Cut) -> Itera
     lines = step_lines(step, planned, taken)[1:]
     # The line above has said it, and a step whose changes were cut does have something to do.
     if paint(lines[:1]).strip() != "nothing to do":
-        yield _fence(lines)
+        yield _folded(lines)
 
 
 def _kept(changes: tuple[Change, ...], cut: _Cut) -> tuple[Change, ...]:
@@ -205,7 +206,7 @@ def _step_result(step: StepResult, workspace: Workspace | None, cut: _Cut) -> It
     lines += ([f"    → {line}"] for line in words.made(step))
     lines += ([f"      {row}"] for note in step.notes for row in note.split("\n"))
     if lines:
-        yield _fence(lines)
+        yield _folded(lines)
     if step.items and cut < _Cut.CHANGES:
         yield "\n".join(_item(item, workspace) for item in step.items)
 
@@ -218,6 +219,12 @@ def _item(item: Item, workspace: Workspace | None) -> str:
     else:
         where = " ".join(_code(part) for part in (item.id, item.url) if part) or "deployed"
     return f"- {_code(item.kind)} {_code(item.key)} {_code(item.name)} · {where}"
+
+
+def _folded(lines: list[Line]) -> str:
+    if len(lines) <= _MOST_UNFOLDED:
+        return _fence(lines)
+    return f"<details><summary>{len(lines)} lines</summary>\n\n{_fence(lines)}\n\n</details>"
 
 
 def _fence(lines: list[Line], language: str = "diff") -> str:

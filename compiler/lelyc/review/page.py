@@ -37,7 +37,7 @@ def plan_page(plan: Plan, *, saved: bool = True) -> str:
         ],
         [
             *_destructive(changes),
-            *(f'<p class="box wait">{text(warning)}</p>' for warning in warnings),
+            _warnings(warnings),
             f'<div class="columns"><nav aria-label="Steps">{flow.picture(plan)}</nav><div>',
             *steps,
             "</div></div>",
@@ -57,7 +57,7 @@ def result_page(result: Result) -> str:
         ],
         [
             f'<pre class="box bad">{lines(result.message)}</pre>' if result.message else "",
-            *(f'<p class="box wait">{text(line)}</p>' for line in after),
+            _warnings(after),
             *_destructive([(step.name, step.changes) for step in result.steps]),
             *(_step_result(n, step, result.workspace) for n, step in enumerate(result.steps)),
         ],
@@ -66,6 +66,8 @@ def result_page(result: Result) -> str:
 
 def _document(title: str, verdict: str, facts: Iterable[str], body: Iterable[str]) -> str:
     style = Path(__file__).with_name("page.css").read_text("utf-8")
+    # On a phone, the line breaks between the counts and not inside one.
+    counts = " · ".join(f"<span>{text(part)}</span>" for part in verdict.split(" · "))
     parts = [
         MARK,
         '<!doctype html><html lang="en"><head><meta charset="utf-8">',
@@ -74,13 +76,18 @@ def _document(title: str, verdict: str, facts: Iterable[str], body: Iterable[str
         # Without an icon of its own, a browser fetches one from wherever the page is served.
         '<link rel="icon" href="data:,">',
         f"<title>{text(title)}</title><style>{style}</style></head><body>",
-        f'<header><h1>{text(title)}</h1><p class="verdict">{text(verdict)}</p>',
+        f'<header><h1>{text(title)}</h1><p class="verdict">{counts}</p>',
         *(f'<p class="dim mono">{text(fact)}</p>' for fact in facts),
         "</header><main>",
         *body,
         "</main></body></html>\n",
     ]
     return "\n".join(parts)
+
+
+def _warnings(warnings: Iterable[str]) -> str:
+    rows = "".join(f"<p>{text(warning)}</p>" for warning in warnings)
+    return rows and f'<section class="box wait">{rows}</section>'
 
 
 def _destructive(steps: Sequence[tuple[str, Sequence[Change]]]) -> Iterator[str]:
@@ -118,7 +125,7 @@ def _step(
         ]
         body += _programs(words.programs(step, planned))
         if isinstance(planned, Waiting):
-            body.append(f'<pre class="update">⏸ {lines(planned.reason)}</pre>')
+            body.append(f'<pre class="update">{lines(planned.reason)}</pre>')
         body += _changes(number, planned.changes)
         body += _outputs(words.gives(planned, taken))
         body += (
@@ -138,7 +145,7 @@ def _step_result(number: int, step: StepResult, workspace: Workspace | None) -> 
     if step.items:
         head = "".join(f"<th>{name}</th>" for name in ("Kind", "Key", "Name", "Deployed"))
         rows = "".join(_item(item, workspace) for item in step.items)
-        body.append(f"<table><tr>{head}</tr>{rows}</table>")
+        body.append(f'<table class="items"><tr>{head}</tr>{rows}</table>')
     body += [*_outputs(words.made(step)), *map(_note, step.notes)]
     tone = _TONES.get(step.state, "quiet")
     return _card(number, step.name, step.uses, words.state(step), tone, body)

@@ -73,7 +73,9 @@ def _config_at(console: Console, repo: Repository, commit: str, path: Path) -> C
         except LelyError:
             old = None
         if old is None or old.parent != Path(folder) or not old.is_file():
-            console.log(f"The project had no config at {commit[:12]}, so no step was removed.")
+            console.log(
+                f"The project had no config at {commit[:12]}, so there is nothing to compare."
+            )
             return None
         report = Report()
         config = model.read(old, files.Files(old.parent, report))

@@ -54,14 +54,22 @@ def step_lines(step: Step, planned: PlannedStep, taken: set[str]) -> list[Line]:
     return lines
 
 
-def result_lines(result: Result) -> list[Line]:
+def result_lines(result: Result, *, alone: bool = False) -> list[Line]:
+    """`alone`: no plan was shown before it and no error follows, so it says those as well."""
     lines = [_header(f"lely {result.kind}", result.target or "", result.workspace), []]
     for step in result.steps:
-        lines += _step_result_lines(step)
-    if result.kind != "status":
+        head, *rest = _step_result_lines(step)
+        changes = (line for change in step.changes for line in change_lines(change))
+        lines += [head, *(changes if alone else ()), *rest]
+    if alone or result.kind != "status":
         style = Style.BOLD if result.outcome == "done" else Style.BAD
         lines += [[], [(style, words.verdict(result))]]
-    return lines + [[line] for line in words.aftermath(result)]
+    lines += ([line] for line in words.aftermath(result))
+    if alone:
+        lines += _text("", result.message) if result.message else []
+        lines += [[f"To finish the job: {result.resume}"]] * bool(result.resume)
+        lines += [[(Style.DIM, f"Digest: {result.plan}")]] * bool(result.plan)
+    return lines
 
 
 def _header(title: str, target: str, workspace: Workspace | None) -> Line:

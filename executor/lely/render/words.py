@@ -68,7 +68,8 @@ def summary(planned: PlannedStep) -> str:
     """One step's share of the totals."""
     if isinstance(planned, Skipped):
         return "skipped"
-    return "waiting" if isinstance(planned, Waiting) and not planned.changes else _tally([planned])
+    parts = _tally([planned]).split(" · ")
+    return " · ".join(part for part in parts if not part.startswith("0 ")).replace("1 wait", "wait")
 
 
 def _tally(steps: Sequence[PlannedStep]) -> str:
