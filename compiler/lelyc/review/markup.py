@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from html import escape
+from html import escape, unescape
 
 from lely.render.text import inert, one_line
 from lely.secrets import vault
@@ -16,9 +16,11 @@ _CLASSES = {
     *("create", "update", "delete", "replace", "run"),
     *("destructive", "unchanged", "dim", "num", "key"),
 }
+_SPANS = {name: set(map(str, range(1, 101))) for name in ("colspan", "rowspan")}
 _MOST_CHARACTERS = 2_000_000
 _DEEPEST = 100
 _TAG = re.compile(r"<(/?)([a-z][a-z0-9]*)", re.IGNORECASE)
+_BETWEEN_TAGS = re.compile(r"(?:^|(?<=>))[^<]+")
 _NEVER_NESTED = {"p", "li", "dt", "dd", "tr", "td", "th", "tbody", "br", "hr", "img"}
 
 
@@ -42,11 +44,16 @@ def view(html: str) -> str:
         html,
         tags=_TAGS,
         clean_content_tags={"script", "style"},
-        attributes={"*": set(), "td": {"colspan", "rowspan"}, "th": {"colspan", "rowspan"}},
+        attributes={"*": set()},
+        tag_attribute_values=dict.fromkeys(("td", "th"), _SPANS),
         allowed_classes=dict.fromkeys(_TAGS, _CLASSES),
     )
-    # After cleaning, which turns entities into the characters they stand for.
-    return inert(vault.scrub(cleaned))
+    # What a reader sees is masked, however entities spelt it. No `<` or `>` is left but a tag's.
+    return inert(_BETWEEN_TAGS.sub(lambda found: _masked(found[0]), cleaned))
+
+
+def _masked(escaped: str) -> str:
+    return escape(vault.scrub(unescape(escaped)), quote=False)
 
 
 def _too_deep(html: str) -> bool:
