@@ -197,7 +197,8 @@ def test_a_view_keeps_only_the_listed_elements_and_classes():
     view = (
         '<div id="x"><h1>a</h1><h4 class="dim box" style="color:red" title="t">b</h4></div>'
         '<script>c</script><style>d</style><a href="https://e.invalid">e</a><img src="f">'
-        '</section><table><tr><td colspan="2" rowspan="1>" class="num" onclick="g">1 &#35;&#35;[h&#x202e;'
+        '</section><table><tr><td colspan="2" rowspan="1>" class="num" onclick="g">'
+        "1 &#35;&#35;[h&#x202e;"
     )
     assert markup.view(view) == (
         'a<h4 class="dim">b</h4>e<table><tbody><tr>'
