@@ -1,0 +1,155 @@
+"""`lakebase.schema` offline: its names, and its SQL files cut into statements."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from lely.errors import LelyError
+from lely.steps.lakebase import names
+from lely.steps.lakebase.options import ONE_WAY
+from lely_grammar.nodes import Span
+from lely_ir.postgres import SchemaFiles, SqlStatement
+from lelyc.diagnostics import Source
+from lelyc.halves import Compiled, StepSource
+from lelyc.halves.reading import given, sources
+
+# Only what can hide a semicolon is told apart. Postgres itself parses the rest, at plan.
+_TOKEN = re.compile(
+    r"""(?=[-/'"$;\\beBEcC])(?:
+      (?P<comment>--[^\n]*)
+    | (?P<block>/\*)
+    | (?P<text>(?<![\w$])[eE]'(?:[^'\\]|\\.|'')*+' | '[^']*' | "[^"]*"
+        | (?<![\w$])(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag))
+    | (?P<unclosed>(?<![\w$])[eE]' | ['"] | (?<![\w$])\$(?:[^\W\d]\w*)?\$)
+    | (?P<opens>(?i:\bbegin\s+atomic\b|\bcase\b))
+    | (?P<closes>(?i:\bend\b))
+    | (?P<psql>\\[^\n]*)
+    | ;)""",
+    re.S | re.X,
+)
+_NESTED = re.compile(r"/\*|\*/")
+_DECLARES = re.compile(
+    r"""create\s+(?:or\s+replace\s+)?(?:(?:unique|unlogged|materialized|recursive|constraint)\s+)?
+        (?:schema|table|index|view|sequence|type|function|procedure|trigger|policy|extension)\b
+      | alter\s+(?:table|sequence|index)\b | comment\s+on\b""",
+    re.I | re.X,
+)
+_NOT_DEPLOYED = (
+    (r"alter\b.*\brename\b", "a rename", "write the new name, and list it under `renames`"),
+    (r"alter\b.*\bowner\s+to\b", "an owner", "set owners in a step of their own"),
+    (r"create\s+schema\b.*\b(?:authorization|grant)\b", "an owner or grant", "take it out"),
+)
+_LONGEST_WAIT = 86_400
+
+
+def compile_schema(source: StepSource) -> Compiled:
+    _check_options(source)
+    before = source.files.report.errors_so_far
+    statements = [
+        statement
+        for path, file in sources(source, "schema", (".sql",))
+        for statement in _statements(file, path.as_posix())
+    ]
+    if not statements and source.files.report.errors_so_far == before:
+        help = "with none, the plan would drop everything in the schemas"
+        source.error(source.at("path"), "the SQL files hold no statement", help)
+    return Compiled(SchemaFiles(tuple(statements)))
+
+
+def _check_options(source: StepSource) -> None:
+    def check(option: str, text: object, rule: Callable[[str], object]) -> None:
+        try:
+            if isinstance(text, str):
+                rule(text)
+        except LelyError as error:
+            source.error(source.config.source.within(source.at(option), str(text)), str(error))
+
+    if given(source, "endpoint") == given(source, "dsn"):
+        source.error(source.at("dsn", key=True), ONE_WAY)
+    check("endpoint", source.constant("endpoint"), names.endpoint)
+    if (
+        not 0
+        < (source.constant("lock_timeout", 1) or given(source, "lock_timeout"))
+        <= _LONGEST_WAIT
+    ):
+        source.error(source.at("lock_timeout"), "`lock_timeout` is in seconds: over 0, up to a day")
+    written = source.constant("schemas")
+    if written == []:
+        source.error(source.at("schemas"), "`schemas` is empty", "list the schemas this step owns")
+    for schema in written or ():
+        check("schemas", schema, names.schema)
+    renames = source.entries("renames")
+    for new in renames.values():
+        check("renames", new, lambda text: names.parse(text, 1))
+    if written:
+        schemas = [part for schema in written for part in names.split(schema)]
+        for option, listed in (("renames", renames), ("discard", source.constant("discard") or ())):
+            for name in listed:
+                check(option, name, lambda text: names.owned(text, schemas))
+
+
+def _statements(file: Source, path: str) -> Iterator[SqlStatement]:
+    text, line, counted = file.text, 1, 0
+    for start, end, bare in _split(file):
+        line += text.count("\n", counted, start)
+        column, counted = start - text.rfind("\n", 0, start), start
+        span = Span(line, column, line, column + len(text[start:end].partition("\n")[0]))
+        if not _DECLARES.match(bare):
+            file.error(
+                span,
+                "a schema file cannot hold this statement",
+                "it says what exists, with CREATE, ALTER TABLE and COMMENT ON; "
+                "rows, grants, roles, domains and settings belong in a step of their own",
+            )
+        for pattern, what, help in _NOT_DEPLOYED:
+            if re.match(pattern, bare, re.I | re.S):
+                file.error(span, f"{what} in a schema file would not be deployed", help)
+        yield SqlStatement(path, line, column, text[start:end].rstrip())
+
+
+def _split(file: Source) -> Iterator[tuple[int, int, str]]:
+    """Where each statement starts and ends, and its text with comments and quotes blanked."""
+    text = file.text
+    if (nul := text.find("\0")) >= 0:
+        file.error(_span(text, nul), "the file is not UTF-8 text; save it with that encoding")
+        return
+    start, at, depth = 0, 0, 0
+    pieces: list[str] = []
+    while at <= len(text):
+        token = _TOKEN.search(text, at)
+        begin, end = token.span() if token else (len(text), len(text) + 1)
+        kind = token.lastgroup if token else None
+        if kind == "block":
+            end = _comment_end(text, begin)
+        if kind == "unclosed" or end < 0:
+            file.error(_span(text, begin), "this is never closed")
+            return
+        if kind == "psql":
+            file.error(_span(text, begin), "only psql reads a line with a backslash", "take it out")
+        pieces.append(text[at:begin])
+        # A body written as BEGIN ATOMIC … END holds semicolons, and a CASE in it has an END too.
+        if kind == "opens" and (depth or text[begin] in "bB"):
+            depth += 1
+        elif kind == "closes" and depth:
+            depth -= 1
+        if kind is None and not (depth and token):
+            bare = "".join(pieces)
+            if bare.strip():
+                yield start + len(bare) - len(bare.lstrip()), begin, bare.strip()
+            start, pieces = end, []
+        else:
+            pieces.append((" " if kind in ("comment", "block", "psql") else "?") * (end - begin))
+        at = end
+
+
+def _comment_end(text: str, start: int) -> int:
+    depth = 0
+    for mark in _NESTED.finditer(text, start):
+        depth += 1 if mark[0] == "/*" else -1
+        if not depth:
+            return mark.end()
+    return -1
+
+
+def _span(text: str, at: int) -> Span:
+    line, column = text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at)
+    return Span(line, column, line, column + 1)

@@ -1,0 +1,1 @@
+"""The `lakebase.schema` step."""

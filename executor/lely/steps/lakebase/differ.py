@@ -1,0 +1,86 @@
+"""The differ, `results`: its picture of a database, and its statements between two of them."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import msgspec
+
+from lely.errors import LelyError
+
+if TYPE_CHECKING:
+    from lely.steps.lakebase.server import Session
+
+#: The differ's own object. Each kind is a dict by quoted full name.
+Catalog: TypeAlias = Any
+
+KINDS = (
+    *("schemas", "relations", "tables", "views", "materialized_views", "composite_types"),
+    *("functions", "selectables", "sequences", "constraints", "indexes", "enums", "types"),
+    *("domains", "collations", "triggers", "rlspolicies"),
+)
+_IDLE = ("select 1; --", "set check_function_bodies")
+_RESTART = re.compile(r"\A(alter sequence .*) restart with -?\d+;\Z", re.S)
+
+
+def inspect(session: Session) -> Catalog:
+    from psycopg import Error
+    from results.schemainspect import PostgreSQL
+
+    read: Any = PostgreSQL
+    try:
+        return read(session.cursor())
+    except Error:
+        raise
+    except Exception as error:
+        raise LelyError(f"the differ cannot read this database: {error!r}") from None
+
+
+def keep(catalog: Catalog, schemas: list[str]) -> list[str]:
+    """Narrows the catalog to these schemas, and gives the names of what it held outside them."""
+    outside = set()
+    for kind in KINDS:
+        found = getattr(catalog, kind)
+        setattr(catalog, kind, {k: v for k, v in found.items() if v.schema in schemas})
+        if kind != "schemas":
+            outside |= found.keys() - getattr(catalog, kind).keys()
+    catalog.privileges = {}
+    return sorted(outside)
+
+
+def forget(catalog: Catalog, views: Iterable[str]) -> None:
+    """Takes out views with their indexes and triggers, as dropping them would."""
+    gone = set(views)
+    for kind in ("relations", "views", "materialized_views", "selectables"):
+        setattr(catalog, kind, {k: v for k, v in getattr(catalog, kind).items() if k not in gone})
+    catalog.indexes = {
+        k: v for k, v in catalog.indexes.items() if v.quoted_full_table_name not in gone
+    }
+    catalog.triggers = {
+        k: v for k, v in catalog.triggers.items() if v.quoted_full_selectable_name not in gone
+    }
+
+
+def statements(live: Catalog, wanted: Catalog) -> list[str]:
+    from results.dbdiff import Migration
+
+    # An extension belongs to the whole database: one is added, and none dropped or updated.
+    live.extensions = {k: v for k, v in wanted.extensions.items() if k in live.extensions}
+    between: Any = Migration
+    migration = between(live, wanted)
+    migration.add_all_changes_ordered()
+    found = (sql.strip() for sql in migration.statements if not sql.startswith(_IDLE))
+    # The differ restarts any sequence it alters, which would hand out used keys again.
+    return [_RESTART.sub(r"\1;", sql) for sql in found]
+
+
+def fingerprint(catalog: Catalog) -> str:
+    """Of the structure alone: rows coming and going do not change it."""
+    definition = catalog.as_definition().to_dict()
+    definition.pop("extensions", None)
+    for sequence in definition.get("sequences", {}).values():
+        del sequence["current_value"], sequence["is_called"]
+    return hashlib.sha256(msgspec.json.encode(definition, order="sorted")).hexdigest()

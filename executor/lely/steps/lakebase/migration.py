@@ -1,0 +1,141 @@
+"""From the SQL files and the database to the statements between them."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from lely.errors import LelyError
+from lely.step import Context
+from lely.steps.lakebase import differ, enums, losses, names, renames, scratch, views
+from lely.steps.lakebase.differ import Catalog
+from lely.steps.lakebase.judging import Statement
+from lely.steps.lakebase.options import SchemaOptions
+from lely.steps.lakebase.server import Server, from_dsn
+from lely.suggest import listed
+from lely_ir.postgres import SchemaFiles
+
+if TYPE_CHECKING:
+    from lely.steps.lakebase.server import Session
+
+# What the differ neither compares nor writes. Left unsaid, it would silently not be deployed.
+_UNSEEN = """
+with c as (select c.*, c.oid::regclass as name from pg_class c
+           join pg_namespace n on n.oid = relnamespace where nspname = any(%(schemas)s))
+select format('the storage option %%s of %%s', unnest(reloptions), name)
+from c where relkind in ('r', 'p', 'm')
+union all
+select format('the identity options of %%s (start %%s, increment %%s, cache %%s)',
+              name, seqstart, seqincrement, seqcache)
+from c join pg_depend on refobjid = c.oid and classid = 'pg_class'::regclass and deptype = 'i'
+join pg_sequence on seqrelid = objid
+where (seqstart, seqincrement, seqmin, seqcache, seqcycle) <> (1, 1, 1, 1, false)
+union all
+select format('%%s on %%s', pg_get_constraintdef(k.oid), name)
+from c join pg_constraint k on conrelid = c.oid
+where contype = 'f' and pg_get_constraintdef(k.oid) ~ 'MATCH FULL|SET (NULL|DEFAULT) [(]'
+union all
+select format('the replica identity of %%s', name)
+from c where relkind in ('r', 'p') and relreplident <> 'd'
+"""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The schemas as the files have them, under the names from before `renames`."""
+
+    schemas: list[str]
+    catalog: Catalog
+    renames: list[str]
+
+
+@dataclass(frozen=True)
+class Migration:
+    """`digest` covers the database's structure as well as the statements."""
+
+    statements: list[Statement]
+    renames: list[Statement]
+    digest: str
+
+
+def schemas_of(options: SchemaOptions) -> list[str]:
+    if not options.schemas:
+        raise LelyError("`schemas` is empty")
+    return list(dict.fromkeys(map(names.schema, options.schemas)))
+
+
+def read_files(ctx: Context[SchemaOptions], server: Server, live: Session) -> Wanted:
+    options, schemas = ctx.options, schemas_of(ctx.options)
+    if options.scratch_dsn:
+        server = Server(from_dsn(options.scratch_dsn, "scratch_dsn"), options.lock_timeout)
+    with scratch.database(server, live) as session:
+        scratch.load(session, live, msgspec.convert(ctx.compiled, SchemaFiles).statements, schemas)
+        renaming = renames.undo(session, live, options.renames, schemas)
+        catalog = differ.inspect(session)
+        unseen = _unseen(session, schemas)
+    if outside := differ.keep(catalog, schemas):
+        raise LelyError(f"the SQL files make {listed(outside)}, outside this step's `schemas`")
+    if unseen and (lacking := sorted(unseen - _unseen(live, schemas))):
+        raise LelyError(
+            f"the differ cannot deploy {listed(lacking)}; "
+            "take it out of the SQL files, or set it in the database first"
+        )
+    return Wanted(schemas, catalog, renaming)
+
+
+def compute(session: Session, wanted: Wanted, options: SchemaOptions) -> Migration:
+    live, after = differ.inspect(session), wanted.catalog
+    differ.keep(live, wanted.schemas)
+    fingerprint = differ.fingerprint(live)
+    _check_possible(live, after)
+    create_enums, new_values, drop_enums = enums.take_over(live, after)
+    dropped = views.to_drop(live, after)
+    differ.forget(live, (view.quoted_full_name for view in dropped))
+    diff = differ.statements(live, after)
+    discard = {names.owned(name, wanted.schemas) for name in options.discard}
+    losses.check_drops(diff, live, discard)
+
+    rest = [Statement(sql) for sql in diff if sql.startswith("create schema ")]
+    rest += map(Statement, create_enums)
+    access = []
+    for view in dropped:
+        again = (after.views | after.materialized_views).get(view.quoted_full_name)
+        remarks = ["it is made again below, with its owner and grants"] if again else []
+        rest.append(Statement(view.drop_statement, tuple(remarks)))
+        access += views.access(session, view, again) if again else []
+    rest += (losses.guarded(s, live, discard) for s in diff if not s.startswith("create schema "))
+    for key, view in (after.views | after.materialized_views).items():
+        rest += map(Statement, views.column_comments(live.relations.get(key), view))
+    rest += map(Statement, [*access, *drop_enums])
+    statements = [_adding(sql, value, rest) for sql, value in new_values.items()] + rest
+    renaming = list(map(Statement, wanted.renames))
+    held = msgspec.json.encode([session.info.dbname, fingerprint, statements, renaming])
+    return Migration(statements, renaming, hashlib.sha256(held).hexdigest())
+
+
+def _adding(sql: str, value: str, rest: list[Statement]) -> Statement:
+    """Postgres lets nothing use a new enum value until it is committed."""
+    if any(names.literal(value) in statement.sql for statement in rest):
+        return Statement(sql, ("committed before the rest, which uses the value",), early=True)
+    return Statement(sql)
+
+
+def _unseen(session: Session, schemas: list[str]) -> set[str]:
+    return {text for (text,) in session.execute(_UNSEEN, {"schemas": schemas})}
+
+
+def _check_possible(live: Catalog, wanted: Catalog) -> None:
+    """For these the differ writes nothing, or statements that would not give what is wanted."""
+    for key, after in wanted.types.items():
+        if key in live.types and live.types[key].columns != after.columns:
+            raise LelyError(f"the differ cannot change the type {key}; give the new one a new name")
+    for key, after in wanted.functions.items():
+        if key in live.functions and not after.can_replace(live.functions[key]):
+            raise LelyError(f"the function {key} returns something else; give it a new name")
+    for key, after in wanted.tables.items():
+        before = live.tables.get(key, after)
+        if before.partition_def and after.partition_def not in (None, before.partition_def):
+            raise LelyError(f"the differ cannot change how {key} is partitioned")

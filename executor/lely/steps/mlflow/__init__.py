@@ -1,0 +1,1 @@
+"""The `mlflow.lookup`, `mlflow.alias` and `mlflow.prompts` steps."""
