@@ -1,0 +1,1 @@
+"""Reads stevin projects and their specs into the table model."""

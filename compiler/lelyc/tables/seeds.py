@@ -1,0 +1,224 @@
+"""Reads a seed, from a CSV file or from the spec, and holds each cell to its column's type."""
+
+import csv
+import io
+import re
+import struct
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Context, Decimal
+from pathlib import Path
+
+from lely.steps.tables import datatypes
+from lely.steps.tables.seeds import FALSE, TRUE
+from lely.suggest import hint
+from lely_grammar.nodes import Map, Node, Scalar, Span, point
+from lely_ir.tables import Field, Seed, Table
+from lelyc.config.files import Files
+from lelyc.config.model import is_null
+from lelyc.diagnostics import Source
+from lelyc.tables.reader import Reader
+
+MAX_ROWS = 1000
+_SEPARATORS = ",;\t|"
+_BITS = {"tinyint": 7, "smallint": 15, "int": 31, "bigint": 63}
+_NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
+_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_TIME = r"(?:[ T][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?"
+_MOMENTS = {
+    "date": re.compile(_DATE),
+    "timestamp_ntz": re.compile(f"{_DATE}{_TIME})?"),
+    "timestamp": re.compile(f"{_DATE}{_TIME}(?:Z|[-+][0-9]{{2}}:?[0-9]{{2}})?)?"),
+}
+
+
+@dataclass(frozen=True)
+class _Cell:
+    text: str | None
+    span: Span
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    """`continental`: saved with semicolons, as it is where a dot separates thousands."""
+
+    source: Source
+    header: list[_Cell]
+    rows: list[list[_Cell]]
+    continental: bool = False
+
+
+def read(node: Node, table: Table, folder: Path, reader: Reader, files: Files) -> Seed | None:
+    before = files.report.errors_so_far
+    if isinstance(node, Scalar):
+        written = reader.text(node, "`seed`")
+        if written is not None and not (folder / written).is_file():
+            reader.error(node, f'there is no file "{written}"', "the path starts at this spec")
+        if written is None or files.report.errors_so_far > before:
+            return None
+        sheet = _from_csv(files.source(folder / written), table)
+    else:
+        sheet = _from_spec(node, reader)
+    if files.report.errors_so_far > before:
+        return None
+    if not 0 < len(sheet.rows) <= MAX_ROWS:
+        help = "a seed is for small reference data; load anything larger with a job"
+        reader.error(node, f"a seed has 1 to {MAX_ROWS} rows, not {len(sheet.rows)}", help)
+        return None
+    columns = _columns(sheet, table)
+    if files.report.errors_so_far > before:
+        return None
+    for column in table.columns:
+        supplied = column.default or column.identity or column.generated
+        if not (column.nullable or supplied or column in columns):
+            reader.error(node, f'the seed has no "{column.name}", which is NOT NULL')
+    for row in sheet.rows:
+        for column, cell in zip(columns, row, strict=True):
+            if problem := _misfit(cell.text, column, sheet.continental):
+                shown = "nothing" if cell.text is None else f'"{cell.text[:60]}"'
+                sheet.source.error(cell.span, f'"{column.name}" cannot hold {shown}', problem)
+    # The header's own spelling is part of the digest.
+    names = (
+        cell.text if cell.text and cell.text.lower() == column.name.lower() else column.name
+        for cell, column in zip(sheet.header, columns, strict=True)
+    )
+    return Seed(tuple(names), tuple(tuple(cell.text for cell in row) for row in sheet.rows))
+
+
+def _from_spec(node: Node, reader: Reader) -> _Sheet:
+    header: dict[str, _Cell] = {}
+    rows = []
+    for item in reader.items(node, "`seed`"):
+        row = {}
+        for key, value in reader.mapping(item, "a seed's row").items():
+            assert isinstance(item, Map)
+            header.setdefault(key.lower(), _Cell(key, item.keys[key]))
+            if key.lower() in row or not isinstance(value, Scalar):
+                reader.error(value, f'a row takes one plain value for "{key}"')
+            else:
+                row[key.lower()] = _Cell(None if is_null(value) else value.text, value.span)
+        rows.append((row, _Cell(None, item.span)))
+    cells = [[row.get(key, missing) for key in header] for row, missing in rows]
+    return _Sheet(reader.source, list(header.values()), cells)
+
+
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().lower()
+
+
+def _from_csv(source: Source, table: Table) -> _Sheet:
+    lines = [line for line in source.text.split("\n", 200)[:200] if line.strip(' "' + _SEPARATORS)]
+    announced = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None
+    known = {_key(column.name) for column in table.columns}
+
+    def recognised(separator: str) -> int:
+        return sum(_key(name.strip('" ')) in known for name in "".join(lines[:1]).split(separator))
+
+    separator = announced[1] if announced else max(_SEPARATORS, key=recognised)
+    rows = list(_rows(source, separator))[bool(announced) :]
+    if not rows:
+        return _Sheet(source, [], [])
+    header = [_Cell((cell.text or "").strip(), cell.span) for cell in rows.pop(0)]
+    for row in rows:
+        if len(row) < len(header) and any(cell.text for cell in header[len(row) :]):
+            source.error(
+                row[0].span, f"this row has {len(row)} cells, and the header {len(header)}"
+            )
+        elif extra := [cell for cell in row[len(header) :] if cell.text]:
+            help = f'put a value that holds "{separator}" in double quotes'
+            source.error(extra[0].span, "this row has more cells than the header", help)
+    # A spreadsheet also saves the empty columns beside the data.
+    used = [
+        n
+        for n, cell in enumerate(header)
+        if cell.text or any(row[n].text for row in rows if n < len(row))
+    ]
+    cells = [[row[n] for n in used if n < len(row)] for row in rows]
+    return _Sheet(source, [header[n] for n in used], cells, separator == ";")
+
+
+def _rows(source: Source, separator: str) -> Iterator[list[_Cell]]:
+    rows = csv.reader(io.StringIO(source.text), delimiter=separator, strict=True)
+    line = 1
+    try:
+        for row in rows:
+            if any(text.strip() for text in row):
+                written, at, cells = source.line(line), 0, []
+                for text in row:
+                    at = max(written.find(text, at), at)
+                    cells.append(_Cell(text or None, Span(line, at + 1, line, at + 1 + len(text))))
+                    at += len(text) + 1
+                yield cells
+            line = rows.line_num + 1
+    except csv.Error as error:
+        source.error(point(line, 1), f"this is not valid CSV: {error}", "check this row's quotes")
+
+
+def _columns(sheet: _Sheet, table: Table) -> list[Field]:
+    known = {_key(column.name): column for column in table.columns}
+    found: list[Field] = []
+    for cell in sheet.header:
+        name, help = cell.text or "", None
+        column = known.get(_key(name))
+        if column is None:
+            problem = f'the table has no column "{name}"' if name else "this column has no name"
+            help = hint(name, (c.name for c in table.columns), "columns")
+            if not any(_key(other.text or "") in known for other in sheet.header):
+                help = f"the first row must name the columns; {help}"
+        elif column in found:
+            problem = f'the seed has "{name}" twice'
+        elif not isinstance(column.type, str) or column.type in ("variant", "void"):
+            problem = f'a seed cannot fill "{name}", which is {datatypes.shown(column.type)}'
+        elif column.generated or (column.identity and column.identity.always):
+            problem = f'a seed cannot fill "{name}", which the table computes'
+        else:
+            found.append(column)
+            continue
+        sheet.source.error(cell.span, problem, help)
+    return found
+
+
+def _misfit(cell: str | None, column: Field, continental: bool) -> str | None:
+    """What the cell would have to be. A value is never rounded, cut or guessed at."""
+    if cell is None:
+        return None if column.nullable else "the column is NOT NULL"
+    (kind, size), text = datatypes.sized(str(column.type)), cell.strip()
+    if kind in ("char", "varchar") and len(cell) > size[0]:
+        return f"it is longer than {size[0]} characters"
+    if kind == "boolean" and text.lower() not in (*TRUE, *FALSE):
+        return f"write one of {', '.join((*TRUE, *FALSE))}"
+    if kind in _BITS:
+        if not re.fullmatch(r"[-+]?[0-9]{1,30}", text):
+            return "write a whole number, with digits only"
+        if not -(2 ** _BITS[kind]) <= int(text) < 2 ** _BITS[kind]:
+            return f"it is out of range for {kind}"
+    if kind in ("decimal", "float", "double"):
+        return _number_misfit(text, kind, size, continental)
+    if kind in _MOMENTS:
+        try:
+            (date if kind == "date" else datetime).fromisoformat(text)
+        except ValueError:
+            text = ""
+        if not _MOMENTS[kind].fullmatch(text):
+            return "write a real date as 2026-01-31" + " 23:59:00" * (kind != "date")
+    return None
+
+
+def _number_misfit(text: str, kind: str, size: tuple[int, ...], continental: bool) -> str | None:
+    if kind != "decimal" and text.lower() in ("nan", "inf", "-inf", "infinity", "-infinity"):
+        return None
+    if not _NUMBER.fullmatch(text):
+        return "write a number with a dot for decimals, and no separator for thousands"
+    if continental and re.fullmatch(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}", text):
+        return "in a file with semicolons that dot may separate thousands; add a 0, or remove it"
+    if kind == "decimal":
+        _, digits, exponent = Decimal(text).normalize(Context(prec=len(text))).as_tuple()
+        if any(digits) and -int(exponent) > size[1]:
+            return f"it has more than {size[1]} decimals, and would be rounded"
+        fits = not any(digits) or len(digits) + int(exponent) <= size[0] - size[1]
+    else:
+        (stored,) = struct.unpack(kind[0], struct.pack(kind[0], float(text)))
+        fits = abs(stored) != float("inf")
+    return None if fits else f"it is out of range for {kind}"

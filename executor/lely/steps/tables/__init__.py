@@ -1,0 +1,1 @@
+"""The `stevin` step: Unity Catalog tables, read, compared, planned and changed."""

@@ -1,0 +1,303 @@
+"""Plans a whole project: reads what it describes, and decides about what it does not."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
+
+from msgspec.structs import replace
+
+from lely.errors import LelyError
+from lely.steps.tables import changes as c
+from lely.steps.tables import ddl, differ, keeping, planner, properties, reading, rewriting
+from lely.steps.tables.changes import Change
+from lely.steps.tables.keeping import Kept
+from lely.steps.tables.live import Facts, Live
+from lely.steps.tables.ownership import DBT, Owners, is_selected, mode_of
+from lely.steps.tables.statements import Marked, Phase, Statement, blocked
+from lely.steps.tables.warehouse import Warehouse
+from lely.suggest import hint, listed
+from lely_ir.tables import (
+    Desired,
+    ForeignKey,
+    Function,
+    Object,
+    PrimaryKey,
+    Schema,
+    Table,
+    View,
+    Volume,
+    kind_of,
+    schema_of,
+)
+
+HISTORY_TABLES = ("runs", "steps", "lock")
+
+
+@dataclass(frozen=True)
+class Choices:
+    select: Sequence[str] = ()
+    clone: bool = False
+    check_order: bool = False
+
+
+@dataclass(frozen=True)
+class Diff:
+    """One spec against its object. `want` is the spec with all that it leaves alone, `kept`."""
+
+    spec: Object
+    want: Object
+    live: Object | None
+    kept: Kept
+    changes: list[Change]
+
+
+@dataclass
+class Migration:
+    """A plan for the tables. `statements` are in the order in which they run.
+
+    `waiting` names what another tool has yet to create; there is no plan until it has.
+    `levels` gives each object's depth among those it needs: one level's objects are independent.
+    """
+
+    desired: Desired
+    live: Live
+    diffs: list[Diff] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
+    levels: dict[str, int] = field(default_factory=dict)
+    waiting: list[str] = field(default_factory=list)
+    unmanaged: list[str] = field(default_factory=list)
+    orphaned: list[str] = field(default_factory=list)
+    owned: dict[str, str] = field(default_factory=dict)
+
+    def fingerprints(self) -> dict[str, str]:
+        """Per live object, a digest of all that no statement accounts for."""
+        found = {}
+        for diff in self.diffs:
+            if diff.live is not None:
+                found[diff.spec.name] = keeping.fingerprint(diff.kept)
+                policies = self.live.facts.get(diff.live.name, Facts()).policies
+                if policies is not None:
+                    found[f"the policies of {diff.spec.name}"] = keeping.fingerprint(policies)
+        return found
+
+
+def selected(desired: Desired, patterns: Sequence[str]) -> list[Object]:
+    names = [spec.name for spec in desired.objects]
+    for pattern in patterns:
+        if not any(is_selected(name, [pattern]) for name in names):
+            short = [name.rpartition(".")[2] for name in names]
+            raise LelyError(f'"{pattern}" selects no spec; {hint(pattern, short, "specs")}')
+    return [spec for spec in desired.objects if not patterns or is_selected(spec.name, patterns)]
+
+
+def make(warehouse: Warehouse, desired: Desired, choices: Choices | None = None) -> Migration:
+    """Reads the workspace and plans. It changes nothing."""
+    choices = choices or Choices()
+    live = read(warehouse, desired, choices.select)
+    migration = plan(desired, live, choices)
+    # Policies decide only whether rows may be copied, so only changing tables need theirs read.
+    changing = {statement.object for statement in migration.statements}
+    tables = [
+        d.live.name
+        for d in migration.diffs
+        if isinstance(d.live, Table) and d.spec.name in changing
+    ]
+    if not (tables and desired.manage.policies):
+        return migration
+    reading.read_policies(warehouse, live, tables)
+    return plan(desired, live, choices)
+
+
+def read(warehouse: Warehouse, desired: Desired, select: Sequence[str] = ()) -> Live:
+    """The live objects that planning these specs needs."""
+    specs, owners = selected(desired, select), Owners(desired)
+    described = set(_tables(specs)) | {spec.name for spec in specs}
+    schemas = {schema_of(spec.name) for spec in specs}
+    if not select:
+        # A strict schema whose last spec was deleted still has orphans to drop.
+        schemas |= {name for name, mode in desired.modes.items() if mode == "strict"}
+
+    def depth(name: str) -> reading.Depth:
+        if name in described:
+            return "full"
+        unwanted = (select and not name.endswith(rewriting.STAGING)) or owners.of(name)
+        return "name" if unwanted else "marker"
+
+    kinds = {type(spec) for spec in specs}
+    skip: set[str] = set()
+    if not desired.manage.grants:
+        # A view or function loses its grants when it is replaced, so those are read regardless.
+        skip |= reading.GRANT_VIEWS - ({"table_privileges"} if View in kinds else set())
+        skip -= {"routine_privileges"}
+    if Function not in kinds:
+        skip |= {"routines", "parameters", "routine_privileges"}
+    if Volume not in kinds:
+        skip |= {"volumes", "volume_tags", "volume_privileges"}
+    if Schema not in kinds:
+        skip |= {"schema_tags", "schema_privileges"}
+    return reading.read(warehouse, schemas, depth, skip)
+
+
+def compare(desired: Desired, live: Live, choices: Choices | None = None) -> list[Diff]:
+    """Every selected spec against its live object. No I/O."""
+    choices = choices or Choices()
+    tables = {
+        name: spec
+        for name, spec in _tables(desired.objects).items()
+        if name == spec.name or spec.name not in live.relations
+    }
+    diffs = []
+    for spec in selected(desired, choices.select):
+        found = live.find(spec)
+        if isinstance(spec, Table) and isinstance(found, Table):
+            found = keeping.renamed(spec, found, tables)
+        alike = found is not None and type(found) is type(spec)
+        kept = keeping.kept(spec, found, desired.manage) if found and alike else Kept()
+        want = keeping.completed(spec, kept)
+        shallow = bool(found and live.facts.get(found.name, Facts()).unreadable)
+        changes = differ.diff(
+            want, found if alike else None, check_order=choices.check_order, shallow=shallow
+        )
+        diffs.append(Diff(spec, want, found, kept, changes))
+    return diffs
+
+
+def plan(desired: Desired, live: Live, choices: Choices | None = None) -> Migration:
+    """No I/O."""
+    choices = choices or Choices()
+    diffs, owners = compare(desired, live, choices), Owners(desired, live)
+    migration = Migration(desired, live, diffs, levels=levels(desired.objects))
+    migration.waiting = sorted(set(_awaited(desired, live, diffs, owners)))
+    if migration.waiting:
+        return migration
+    catalogs = {diff.spec.name.split(".")[0] for diff in diffs}
+    if missing := sorted(live.missing_catalogs & catalogs):
+        raise LelyError(f"there is no catalog {listed(missing)}, or this identity cannot use it")
+    found = migration.statements
+    declared = {diff.spec.name for diff in diffs}
+    for name in sorted({schema_of(name) for name in declared} - declared - set(live.schemas)):
+        spec = next((s for s in desired.objects if s.name == name), Schema(name))
+        found += planner.statements(spec, None, [], planner.Setting())[:1]
+    unlinked = frozenset(diff.spec.name for diff in diffs if _loses_key(diff))
+    backups = frozenset(name for name in live.relations if rewriting.BACKUP in name)
+    for diff in diffs:
+        if reason := _conflict(diff, live, owners):
+            found.append(blocked(diff.spec.name, "conflict", reason))
+            continue
+        setting = planner.Setting(
+            diff.kept,
+            live.facts.get(diff.live.name, Facts()) if diff.live else Facts(),
+            live.relations.get(diff.spec.name + rewriting.STAGING),
+            unlinked,
+            choices.check_order,
+            choices.clone,
+            backups,
+        )
+        found += planner.statements(diff.want, diff.live, diff.changes, setting)
+    found += _keys_in_the_way(diffs, live, unlinked)
+    if not choices.select:
+        _sort_the_rest(migration, owners)
+    found.sort(key=lambda s: (s.phase, migration.levels.get(s.object, 0), s.object))
+    return migration
+
+
+def levels(specs: Iterable[Object]) -> dict[str, int]:
+    """Raises `graphlib.CycleError` for objects that need each other."""
+    needs = {spec.name: spec.needs for spec in specs}
+    found: dict[str, int] = {}
+    for name in TopologicalSorter(needs).static_order():
+        found[name] = 1 + max((found[other] for other in needs.get(name, ())), default=-1)
+    return found
+
+
+def _tables(specs: Iterable[Object]) -> Mapping[str, Table]:
+    """By name, and by former name."""
+    tables = [spec for spec in specs if isinstance(spec, Table)]
+    return {t.renamed_from: t for t in tables if t.renamed_from} | {t.name: t for t in tables}
+
+
+def _awaited(desired: Desired, live: Live, diffs: list[Diff], owners: Owners) -> Iterator[str]:
+    for diff in diffs:
+        name = diff.spec.name
+        catalog, schema = name.split(".")[0], schema_of(name)
+        if catalog in desired.made_elsewhere and catalog in live.missing_catalogs:
+            yield f"catalog {catalog}"
+        elif schema in desired.made_elsewhere and schema not in live.schemas:
+            yield f"schema {schema}"
+        elif getattr(diff.spec, "governed", False) and not (diff.live or name in live.others):
+            yield f"table {name}" + (f" of {owner}" if (owner := owners.of(name)) else "")
+
+
+def _conflict(diff: Diff, live: Live, owners: Owners) -> str | None:
+    spec = diff.spec
+    if not isinstance(spec, Table | View):
+        return None
+    other = live.others.get(spec.name) or (diff.live and kind_of(diff.live))
+    if other and other != kind_of(spec):
+        return f"its spec is a {kind_of(spec)}, and what has that name is a {other}"
+    owner = owners.of(spec.name) or (diff.live and owners.of(diff.live.name))
+    if not (isinstance(spec, Table) and spec.governed):
+        return f"it belongs to {owner}, so its spec can only govern it" if owner else None
+    if owner == DBT:
+        return "it belongs to dbt, which would undo what a spec sets"
+    return None if owner else "its spec has no column types, and no other tool owns it"
+
+
+def _loses_key(diff: Diff) -> bool:
+    if not (isinstance(diff.live, Table) and isinstance(diff.spec, Table)):
+        return False
+    return rewriting.is_needed(diff.changes, diff.live) or any(
+        isinstance(change, c.DropConstraint) and isinstance(change.constraint, PrimaryKey)
+        for change in diff.changes
+    )
+
+
+def _keys_in_the_way(
+    diffs: list[Diff], live: Live, unlinked: frozenset[str]
+) -> Iterator[Statement]:
+    """Foreign keys of tables outside the plan would be lost, and nothing could put them back."""
+    planned = {d.live.name for d in diffs if d.live and not getattr(d.spec, "governed", False)}
+    for name, table in live.relations.items() if unlinked else ():
+        if name not in planned and isinstance(table, Table):
+            for rule in table.constraints:
+                if isinstance(rule, ForeignKey) and rule.references in unlinked:
+                    reason = (
+                        f"its primary key has to go, and {name} refers to it; "
+                        f"bring that table into the plan, or drop its constraint {rule.name}"
+                    )
+                    yield blocked(rule.references, f"referenced/{name}/{rule.name}", reason)
+
+
+def _sort_the_rest(migration: Migration, owners: Owners) -> None:
+    desired, live = migration.desired, migration.live
+    ours = {spec.name for spec in desired.objects} | set(_tables(desired.objects))
+    ours |= {name + rewriting.STAGING for name in ours}
+    ours |= {f"{desired.history_schema}.{table}" for table in HISTORY_TABLES}
+    for name in sorted({*live.relations, *live.others} - ours):
+        relation = live.relations.get(name)
+        if owner := owners.of(name):
+            migration.owned[name] = owner
+        elif relation is None or not properties.is_managed(relation.properties):
+            migration.unmanaged.append(name)
+        elif mode_of(desired, name) == "additive":
+            migration.orphaned.append(name)
+        else:
+            migration.statements.append(_drop(relation))
+
+
+def _drop(relation: Table | View) -> Statement:
+    is_view = isinstance(relation, View)
+    undo = f"UNDROP {ddl.named(relation)}, within seven days"
+    if isinstance(relation, View):
+        undo = ddl.create(replace(relation, properties={properties.MARKER: "true"}))
+    return Statement(
+        relation.name,
+        "drop",
+        f"drop the {kind_of(relation)}: its spec is gone, and its schema is strict",
+        f"DROP {ddl.named(relation)}",
+        "destructive",
+        "delete",
+        Phase.DROP,
+        before=(Marked(relation.name, is_view, properties.MARKER, "true"),),
+        undo=undo,
+    )

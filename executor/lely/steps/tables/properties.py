@@ -1,0 +1,70 @@
+"""The table properties that mean something to Delta or to lely."""
+
+import re
+from collections.abc import Mapping
+
+from lely_ir.tables import Labels
+
+MARKER = "deltaplan.managed"
+SEED = "deltaplan.seed"
+#: Work that is begun and not finished. It is kept on the table, so that any later plan sees it.
+TO_RESTORE = "lely.pending.restore"
+TO_BACKFILL = "lely.pending.backfill"
+TO_SEED = "lely.pending.seed"
+#: On a staging table: the table it is for, and the version of that table it was filled from.
+STAGING_OF = "lely.staging.table"
+STAGED_AT = "lely.staging.version"
+
+MAPPING = "delta.columnMapping.mode"
+WIDENING = "delta.enableTypeWidening"
+FEATURE = "delta.feature."
+CHECK = "delta.constraints."
+TIMESTAMP_NTZ = FEATURE + "timestampNtz"
+DEFAULTS = FEATURE + "allowColumnDefaults"
+READER, WRITER = "delta.minReaderVersion", "delta.minWriterVersion"
+#: Delta's own, which no spec may set.
+RESERVED = (READER, WRITER, "delta.columnMapping.maxColumnId")
+
+_BOOKKEEPING = re.compile(
+    r"delta\.(?:feature\.|constraints\.|rowTracking\.materialized)|io\.unitycatalog\."
+    r"|lely\.(?:pending|staging)\.|.*\.internal$"
+    r"|delta\.last(?:UpdateVersion|CommitTimestamp)$|spark\.sql\.statistics\."
+    r"|view\.(?:query\.|catalogAndNamespace\.|referredTemp|sqlConfig\.|schemaMode$)"
+    r"|transient_lastDdlTime$"
+)
+_PLATFORM_DEFAULTS = {
+    "delta.enableDeletionVectors": "true",
+    "delta.enableRowTracking": "true",
+    "delta.checkpointPolicy": "v2",
+    "delta.checkpoint.writeStatsAsJson": "false",
+    "delta.checkpoint.writeStatsAsStruct": "true",
+    "delta.parquet.compression.codec": "zstd",
+    "delta.parquet.format.version": "2.12.0",
+}
+_NEEDS_MAPPING = re.compile(r"[ \t\n,;{}()=]")
+
+
+def is_bookkeeping(key: str) -> bool:
+    return key in (MARKER, SEED, MAPPING, WIDENING, *RESERVED) or bool(_BOOKKEEPING.match(key))
+
+
+def is_switch(key: str) -> bool:
+    """Whether setting it turns on a table feature."""
+    return key in (MAPPING, WIDENING) or key.startswith(FEATURE)
+
+
+def visible(properties: Mapping[str, str | None]) -> Labels:
+    """The properties that somebody chose."""
+    return {
+        key: value
+        for key, value in properties.items()
+        if not is_bookkeeping(key) and _PLATFORM_DEFAULTS.get(key) != value
+    }
+
+
+def is_managed(properties: Mapping[str, str | None]) -> bool:
+    return (properties.get(MARKER) or "").lower() == "true"
+
+
+def needs_mapping(name: str) -> bool:
+    return bool(_NEEDS_MAPPING.search(name))

@@ -1,0 +1,47 @@
+"""The one place where names and values become SQL."""
+
+from collections.abc import Iterable, Mapping
+
+# A quote is escaped, never doubled: Databricks reads 'it''s' as two strings, and joins them.
+# `$` is escaped so that no `${…}` in a value is taken for a variable.
+_ESCAPES = str.maketrans(
+    {"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r", "\t": "\\t", "\0": "\\u0000"}
+)
+
+
+def word(name: str) -> str:
+    """One identifier: a column, a constraint, a principal."""
+    return "`" + name.replace("`", "``") + "`"
+
+
+def words(names: Iterable[str]) -> str:
+    return ", ".join(map(word, names))
+
+
+def path(parts: Iterable[str]) -> str:
+    return ".".join(map(word, parts))
+
+
+def full(name: str) -> str:
+    """An object's dotted name. Unity Catalog allows no dot inside a part."""
+    return path(name.split("."))
+
+
+def text(value: str | None) -> str:
+    if value is None:
+        return "NULL"
+    return "'" + value.translate(_ESCAPES).replace("${", "\\u0024{") + "'"
+
+
+def texts(values: Iterable[str | None]) -> str:
+    return ", ".join(map(text, values))
+
+
+def pairs(values: Mapping[str, str | None]) -> str:
+    return ", ".join(f"{text(key)} = {text(values[key])}" for key in sorted(values))
+
+
+def expression(sql: str) -> str:
+    """A spec's own SQL, made safe to follow: a comment at its end would swallow what is next."""
+    sql = sql.strip()
+    return sql + "\n" if "--" in sql.rpartition("\n")[2] else sql

@@ -1,0 +1,359 @@
+"""Plans a rewrite: copy the rows aside in their new shape, check them, and swap. No I/O."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from lely.steps.tables import changes as c
+from lely.steps.tables import datatypes, ddl, differ, keeping, properties, tokens
+from lely.steps.tables.altering import Alter, counting, dotted
+from lely.steps.tables.changes import Change
+from lely.steps.tables.datatypes import Path
+from lely.steps.tables.live import Facts
+from lely.steps.tables.quoting import expression, full, text, word
+from lely.steps.tables.statements import (
+    Guard,
+    NoRows,
+    NoteVersion,
+    NothingSlipped,
+    Statement,
+    Unwritten,
+)
+from lely_ir.tables import Array, Check, DataType, Field, Labels, Map, Struct, Table
+
+STAGING = "__deltaplan_rewrite"
+BACKUP = "__deltaplan_backup_"
+_TEXTS = ("string", "char", "varchar")
+
+
+def converts(change: Change) -> bool:
+    return isinstance(change, c.ChangeType) and not datatypes.widens(change.was, change.now)
+
+
+def is_needed(changes: Iterable[Change], live: Table) -> bool:
+    partitions = keeping.lower(live.partitioned_by or ())
+    return any(
+        converts(change)
+        or isinstance(change, c.SetPartitioning)
+        # Delta does not widen a partition column in place.
+        or (isinstance(change, c.ChangeType) and change.path[0].lower() in partitions)
+        for change in changes
+    )
+
+
+def protection(live: Table, facts: Facts, but: Iterable[str] = ()) -> str | None:
+    """Why whoever runs the plan may not see all of the table. `but` names masks to overlook."""
+    if masked := [c.name for c in live.columns if c.mask and c.name.lower() not in but]:
+        return f"its column {masked[0]} has a mask"
+    if live.row_filter:
+        return "it has a row filter"
+    hiding = (f"policy {p.name} applies to it" for p in facts.policies or () if p.hides_data)
+    return next(hiding, None)
+
+
+def columns_digest(columns: Iterable[Field]) -> str:
+    return keeping.fingerprint([(f.name, datatypes.shown(f.type)) for f in columns])
+
+
+def drop_staging(table: Table) -> Statement:
+    staging = table.name + STAGING
+    return Alter(table).statement(
+        "drop_staging",
+        "drop the staging table",
+        f"DROP TABLE IF EXISTS {full(staging)}",
+        before=(NothingSlipped(table.name, staging),),
+        undo=f"UNDROP TABLE {full(staging)}",
+    )
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    want: Table
+    live: Table
+    changes: list[Change]
+
+    def obstacles(self, facts: Facts) -> Iterator[str]:
+        if hidden := protection(self.live, facts):
+            yield f"{hidden}, so a copy could lose or expose data"
+        for column in (*self.live.columns, *self.want.columns):
+            if column.identity or column.generated:
+                yield f"{column.name} is an identity or generated column, which a copy would lose"
+        if facts.collated:
+            yield "it has a collation, which a copy would lose"
+        if facts.unreadable:
+            yield f"its definition cannot be read ({facts.unreadable})"
+        wanted = datatypes.by_name(self.want.columns)
+        for change in filter(converts, self.changes):
+            assert isinstance(change, c.ChangeType)
+            scalars = isinstance(change.was, str) and isinstance(change.now, str)
+            if not (scalars or wanted[change.path[0].lower()].using):
+                yield f"{dotted(change.path)} changes its kind; give {change.path[0]} a `using`"
+        gone = [n for n in datatypes.by_name(self.live.columns) if n not in wanted]
+        for column in self._held_back():
+            if column.using and any(tokens.mentions(column.using, (name,)) for name in gone):
+                yield f"masked column {column.name} is filled later, from a column that goes"
+        for name in differ.partitioning(self.want, self.live):
+            if name.lower() not in wanted:
+                yield f"it is partitioned by {name}, which is dropped; set `partitioned_by`"
+
+    def _held_back(self) -> list[Field]:
+        """New masked columns are added afterwards: a copy would hold their values unmasked."""
+        present = datatypes.by_name(self.live.columns)
+        return [f for f in self.want.columns if f.mask and not datatypes.source_of(f, present)]
+
+    def result(self, noted: Labels) -> Table:
+        """The table just after the swap. `noted` are lely's notes of what is left to do."""
+        want, live = self.want, self.live
+        present, held_back = datatypes.by_name(live.columns), self._held_back()
+        columns = tuple(
+            replace(
+                _bare(column),
+                comment=column.comment,
+                tags=present.get(column.name.lower(), Field("")).tags,
+            )
+            for column in want.columns
+            if column not in held_back
+        )
+        carried = (properties.SEED, properties.MAPPING, properties.WIDENING, properties.TO_BACKFILL)
+        values = {
+            key: value
+            for key, value in live.properties.items()
+            if key in carried or not properties.is_bookkeeping(key)
+        }
+        if ddl.needs_mapping(columns):
+            values.setdefault(properties.MAPPING, "name")
+        values |= want.properties | {properties.MARKER: "true"} | noted
+        return replace(
+            live,
+            name=want.name,
+            comment=want.comment,
+            columns=columns,
+            constraints=(),
+            cluster_by=want.cluster_by,
+            cluster_auto=want.cluster_auto,
+            partitioned_by=differ.partitioning(want, live),
+            properties={key: value for key, value in values.items() if value is not None},
+        )
+
+    def statements(self, result: Table) -> list[Statement]:
+        name, alter = self.want.name, Alter(self.want)
+        staging = name + STAGING
+        wanted = datatypes.by_name(self.want.columns)
+        columns = [replace(f, nullable=wanted[f.name.lower()].nullable) for f in result.columns]
+        marks: Labels = {properties.MARKER: "false", properties.STAGING_OF: name}
+        marks |= {properties.MAPPING: "name"} if ddl.needs_mapping(columns) else {}
+        present = datatypes.by_name(self.live.columns)
+        selected, losses = [], self._dropped()
+        before: list[Guard] = [NoteVersion(name, staging, columns_digest(self.live.columns))]
+        after: list[Guard] = [
+            NoRows(
+                f"SELECT abs({_count(name, '*')} - {_count(staging, '*')})",
+                "the copy and the table differ in their number of rows",
+            )
+        ]
+        for column in (wanted[field.name.lower()] for field in columns):
+            source = datatypes.source_of(column, present)
+            conversions = [
+                change
+                for change in filter(converts, self.changes)
+                if isinstance(change, c.ChangeType) and change.path[0] == column.name
+            ]
+            # A `using` that is left from an earlier change must never run over real values.
+            if column.using and (source is None or conversions):
+                value = _cast(f"({expression(column.using)})", column.type)
+                losses += [f"`using` replaces the values of {column.name}"] * bool(source)
+            elif source is None:
+                value = _cast("NULL", column.type)
+            else:
+                old = word(source.name)
+                value = _converted(old, source.type, column.type, 0)
+                losses += filter(None, map(_loss, conversions))
+                if altered := _altered(old, source.type, column.type, 0):
+                    refusal = (
+                        f"values of {column.name} would be rounded or cut; "
+                        "if that is meant, say how with `using`"
+                    )
+                    before.append(counting(name, altered, refusal))
+                if conversions:
+                    sql = f"SELECT abs({_count(name, old)} - {_count(staging, word(column.name))})"
+                    after.append(NoRows(sql, f"values of {column.name} became NULL in the copy"))
+            selected.append(
+                value if value == word(column.name) else f"{value} AS {word(column.name)}"
+            )
+        after += self._rules_hold(staging)
+        leaves = f"DROP TABLE {full(staging)}; the table itself is not touched"
+        return [
+            alter.statement(
+                "create_staging",
+                "create a staging table in the new shape",
+                ddl.create(Table(staging, columns=tuple(columns), properties=marks), again=True),
+                undo=leaves,
+            ),
+            alter.statement(
+                "stage",
+                "copy every row to the staging table",
+                f"INSERT OVERWRITE {full(staging)}\nSELECT\n  "
+                + ",\n  ".join(selected)
+                + f"\nFROM {full(name)}",
+                risk="rewrite",
+                before=tuple(before),
+                after=tuple(after),
+                undo=leaves,
+            ),
+            alter.statement(
+                "rewrite",
+                "rewrite it from the staging table: " + "; ".join(self._reasons()),
+                "\n".join(
+                    [
+                        f"CREATE OR REPLACE TABLE {full(name)}",
+                        *ddl.table_clauses(result),
+                        f"AS SELECT * FROM {full(staging)}",
+                    ]
+                ),
+                *self.changes,
+                risk="destructive" if losses else "rewrite",
+                before=(Unwritten(name, staging),),
+                warnings=(*losses, "streams that read this table have to start again"),
+                undo=alter.restore,
+            ),
+            drop_staging(self.want),
+        ]
+
+    def _dropped(self) -> list[str]:
+        drops = (change for change in self.changes if isinstance(change, c.DropColumn))
+        return [f"column {dotted(change.path)} is dropped, with its values" for change in drops]
+
+    def _reasons(self) -> Iterator[str]:
+        for change in self.changes:
+            match change:
+                case c.ChangeType():
+                    was, now = datatypes.shown(change.was), datatypes.shown(change.now)
+                    yield f"{dotted(change.path)} from {was} to {now}"
+                case c.SetPartitioning():
+                    was, now = (", ".join(keys) or "nothing" for keys in (change.was, change.now))
+                    yield f"partitioned by {now}, not by {was}"
+                case c.RenameColumn():
+                    yield f"{change.was} renamed to {dotted(change.path)}"
+                case c.AddColumn() if change.field not in self._held_back():
+                    yield f"{dotted(change.path)} added"
+
+    def _rules_hold(self, staging: str) -> Iterator[Guard]:
+        """What is put back after the swap must be known to fit before it."""
+        later = [(field.name,) for field in self._held_back()]
+        for rule in self.want.constraints:
+            if isinstance(rule, Check) and not any(keeping.uses(rule, path) for path in later):
+                wrong = f"({expression(rule.expression)}) IS NOT TRUE"
+                yield counting(staging, wrong, f"rows of the copy break constraint {rule.name}")
+        for path, field in datatypes.walk(self.want.columns):
+            if len(path) > 1 and not field.nullable and path[:1] not in later:
+                wrong = f"{'.'.join(map(word, path))} IS NULL"
+                yield counting(staging, wrong, f"{dotted(path)} holds NULL in the copy")
+
+
+def _count(table: str, what: str) -> str:
+    return f"(SELECT count({what}) FROM {full(table)})"
+
+
+def _bare(field: Field) -> Field:
+    inner = map(_bare, datatypes.parts(field.type))
+    return Field(field.name, datatypes.with_parts(field.type, inner))
+
+
+def _loss(change: c.ChangeType) -> str | None:
+    if datatypes.keeps_values(str(change.was), str(change.now)):
+        return None
+    return f"{dotted(change.path)} can lose precision or length as {change.now}"
+
+
+def _cast(value: str, kind: DataType) -> str:
+    # A cast to varchar may cut without a word. Storing the text in such a column is checked.
+    return f"CAST({value} AS {datatypes.written(_unsized(kind))})"
+
+
+def _unsized(kind: DataType) -> DataType:
+    if isinstance(kind, str):
+        return "string" if datatypes.sized(kind)[0] in _TEXTS else kind
+    inner = (Field(part.name, _unsized(part.type)) for part in datatypes.parts(kind))
+    return datatypes.with_parts(kind, inner)
+
+
+def _sources(value: str, old: Struct, new: Struct) -> Iterator[tuple[Field, str, Field | None]]:
+    present = datatypes.by_name(old.fields)
+    for field in new.fields:
+        source = datatypes.source_of(field, present)
+        yield field, f"{value}.{word(source.name)}" if source else "NULL", source
+
+
+def _converted(value: str, old: DataType, new: DataType, depth: int) -> str:
+    """Structs are rebuilt field by field: a cast would pair their fields by position."""
+    if datatypes.written(old) == datatypes.written(new):
+        return value
+    k, v = f"lely_k{depth}", f"lely_v{depth}"
+    match old, new:
+        case Struct() as was, Struct() as now:
+            fields = (
+                f"{text(field.name)}, "
+                + (
+                    _converted(inner, source.type, field.type, depth)
+                    if source
+                    else _cast("NULL", field.type)
+                )
+                for field, inner, source in _sources(value, was, now)
+            )
+            return f"IF({value} IS NULL, NULL, named_struct({', '.join(fields)}))"
+        case Array(element), Array(wanted):
+            return f"transform({value}, {v} -> {_converted(v, element, wanted, depth + 1)})"
+        case Map(key, held), Map(new_key, new_held):
+            for verb, name, pair in (("keys", k, (key, new_key)), ("values", v, (held, new_held))):
+                if (inner := _converted(name, *pair, depth + 1)) != name:
+                    value = f"transform_{verb}({value}, ({k}, {v}) -> {inner})"
+            return value
+    return _cast(value, new)
+
+
+def _altered(value: str, old: DataType, new: DataType, depth: int) -> str | None:
+    """A condition that holds where a cast would quietly give another value."""
+    item = f"lely_v{depth}"
+
+    def among(items: str, was: DataType, now: DataType) -> str | None:
+        inner = _altered(item, was, now, depth + 1)
+        return inner and f"exists({items}, {item} -> {inner})"
+
+    found: Iterable[str | None] = ()
+    match old, new:
+        case Struct() as was, Struct() as now:
+            pairs = _sources(value, was, now)
+            found = (_altered(v, s.type, f.type, depth) for f, v, s in pairs if s)
+        case Array(element), Array(wanted):
+            found = [among(value, element, wanted)]
+        case Map(key, held), Map(new_key, new_held):
+            keys, values = f"map_keys({value})", f"map_values({value})"
+            found = [among(keys, key, new_key), among(values, held, new_held)]
+        case str(was), str(now) if was != now and not datatypes.keeps_values(was, now):
+            return _round_trip(value, was, now)
+    return " OR ".join(filter(None, found)) or None
+
+
+def _round_trip(value: str, old: str, new: str) -> str | None:
+    (was, _), (now, size) = datatypes.sized(old), datatypes.sized(new)
+    if now in ("char", "varchar"):
+        return f"length(CAST({value} AS STRING)) > {size[0]}"
+    if was not in _TEXTS:
+        return f"NOT (try_cast({_cast(value, new)} AS {old.upper()}) <=> {value})"
+    # Text has many spellings of one value, so it is compared as the widest type of its kind.
+    wide = {"date": "TIMESTAMP", "float": "DOUBLE"}.get(now)
+    if now == "decimal":
+        wide = f"DECIMAL(38,{38 - size[0] + size[1]})"
+    return wide and f"CAST({_cast(value, new)} AS {wide}) <> try_cast({value} AS {wide})"
+
+
+def changed_paths(changes: Iterable[Change]) -> Iterator[tuple[Change, Path]]:
+    """The columns that are renamed, retyped or dropped, each under the name it has now."""
+    renames: dict[Path, str] = {}
+    for change in changes:
+        if isinstance(change, c.RenameColumn):
+            renames[change.path] = change.was
+        if isinstance(change, c.RenameColumn | c.ChangeType | c.DropColumn):
+            path = change.path
+            yield change, tuple(renames.get(path[: n + 1], part) for n, part in enumerate(path))

@@ -1,0 +1,1 @@
+from tables.scenarios import *  # noqa: F403
