@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 # Two runs on one database take turns. The number is "lely" in ASCII.
 _TAKE_TURN = "select pg_advisory_xact_lock(1818586233)"
 _LOCK_TIMEOUT = "55P03"
+_BAD_VALUE = "22"
 
 
 def run(
@@ -65,7 +67,10 @@ def _run_each(session: Session, statements: Iterable[Statement], undone: str) ->
             session.execute(statement.sql)
         except Error as error:
             waited = "; try again, or raise `lock_timeout`" * (error.sqlstate == _LOCK_TIMEOUT)
-            raise LelyError(f"{said(error)}{waited}\nin: {statement.sql}\n{undone}") from None
+            message = said(error)
+            if (error.sqlstate or "").startswith(_BAD_VALUE):
+                message = re.sub(r'(?s)".*"', "…", message)  # it may be anyone's data
+            raise LelyError(f"{message}{waited}\nin: {statement.sql}\n{undone}") from None
 
 
 def _check_values(session: Session, sql: str, guard: str, undone: str) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import msgspec
 
 from lely.errors import LelyError
+from lely.steps.lakebase.names import PART
 
 if TYPE_CHECKING:
     from lely.steps.lakebase.server import Session
@@ -19,10 +20,20 @@ Catalog: TypeAlias = Any
 
 KINDS = (
     *("schemas", "relations", "tables", "views", "materialized_views", "composite_types"),
-    *("functions", "selectables", "sequences", "constraints", "indexes", "enums", "types"),
-    *("domains", "collations", "triggers", "rlspolicies"),
+    *("functions", "selectables", "sequences", "constraints", "indexes", "enums"),
+    *("collations", "triggers", "rlspolicies"),
 )
+# To the differ's catalog queries, which is why its version is pinned.
+_CORRECTIONS = {
+    # It hides a function's body from all but its owner, so a planner would see a change.
+    "pg_has_role(p.proowner, 'USAGE'::text)": "true",
+    # It leaves a policy's roles unquoted, and Lakebase's are e-mail addresses.
+    "pg_get_userbyid(o)": "quote_ident(pg_get_userbyid(o))",
+    # It misses that a view depends on a partitioned table.
+    "kind in ('r', 'v', 'm', 'c', 'f')": "kind in ('r', 'p', 'v', 'm', 'c', 'f')",
+}
 _IDLE = ("select 1; --", "set check_function_bodies")
+_VIEW = re.compile(rf"create or replace view ({PART}\.{PART})")
 _RESTART = re.compile(r"\A(alter sequence .*) restart with -?\d+;\Z", re.S)
 
 
@@ -30,9 +41,16 @@ def inspect(session: Session) -> Catalog:
     from psycopg import Error
     from results.schemainspect import PostgreSQL
 
-    read: Any = PostgreSQL
+    base: Any = PostgreSQL
+
+    class Corrected(base):  # type: ignore[misc]
+        def execute(self, query: str) -> Any:
+            for wrong, right in _CORRECTIONS.items():
+                query = query.replace(wrong, right)
+            return super().execute(query)
+
     try:
-        return read(session.cursor())
+        return Corrected(session.cursor())
     except Error:
         raise
     except Exception as error:
@@ -72,7 +90,10 @@ def statements(live: Catalog, wanted: Catalog) -> list[str]:
     between: Any = Migration
     migration = between(live, wanted)
     migration.add_all_changes_ordered()
-    found = (sql.strip() for sql in migration.statements if not sql.startswith(_IDLE))
+    found = [sql.strip() for sql in migration.statements if not sql.startswith(_IDLE)]
+    for number, sql in enumerate(found):
+        if (view := _VIEW.match(sql)) and view[1] not in live.views:
+            found[number] = sql.replace(" or replace", "", 1)
     # The differ restarts any sequence it alters, which would hand out used keys again.
     return [_RESTART.sub(r"\1;", sql) for sql in found]
 

@@ -9,6 +9,8 @@ from lely.steps.lakebase.judging import Statement
 from lely.steps.lakebase.names import Name, quoted, shown
 from lely.suggest import closest, listed
 
+_MOST_SHOWN = 20
+
 
 def check_drops(statements: Sequence[str], live: Catalog, discard: Collection[Name]) -> None:
     """A drop beside an add may be a rename, and a reviewer can miss that."""
@@ -19,25 +21,41 @@ def check_drops(statements: Sequence[str], live: Catalog, discard: Collection[Na
             (judging.CREATE_TABLE, judging.ADD_COLUMN),
         )
     )
-    problems = []
-    for name in dropped:
-        # A table may have moved to another schema; a column is only renamed within its table.
-        beside = [n for n in added if len(n) == len(name) and (len(n) == 2 or n[:2] == name[:2])]
-        derived = len(name) == 3 and live.tables[quoted(*name[:2])].columns[name[2]].is_generated
-        if not beside or derived or name in discard:
-            continue
-        let_go = f"If its data may go, add `discard: [{shown(*name)}]`."
-        if name in beside:
-            problems.append(f"{shown(*name)} would be dropped and made again, empty. {let_go}")
-        else:
-            new = closest(name[-1], [n[-1] for n in beside]) or beside[0][-1]
-            problems.append(
-                f"{shown(*name)} would be dropped, and {listed((shown(*n) for n in beside), 3)} "
-                f"added. If that is a rename, add `renames: {{{shown(*name)}: {shown(new)}}}`. "
-                + let_go
-            )
-    if problems:
-        raise LelyError("\n".join(problems[:20]))
+    # A table may have moved to another schema; a column is only renamed within its table.
+    added_in: dict[Name, list[Name]] = {}
+    for name in added:
+        added_in.setdefault(_place(name), []).append(name)
+    doubtful = [
+        name
+        for name in dropped
+        if _place(name) in added_in and name not in discard and not _is_derived(name, live)
+    ]
+    if doubtful:
+        lines = [_doubt(name, added_in[_place(name)]) for name in doubtful[:_MOST_SHOWN]]
+        more = [f"… and {len(doubtful) - len(lines)} more"] * (len(doubtful) > len(lines))
+        raise LelyError("\n".join(lines + more))
+
+
+def _place(name: Name) -> Name:
+    return name[:2] if len(name) == 3 else ()
+
+
+def _is_derived(name: Name, live: Catalog) -> bool:
+    return len(name) == 3 and live.tables[quoted(*name[:2])].columns[name[2]].is_generated
+
+
+def _doubt(name: Name, added: list[Name]) -> str:
+    old = shown(*name)
+    let_go = f"If its data may go, add `discard: [{old}]`."
+    if name in added:
+        return f"{old} would be dropped and made again, empty. {let_go}"
+    if near := [new[-1] for new in added if new[0] == name[0]]:
+        new = shown(closest(name[-1], near) or near[0])
+        keep = f"If that is a rename, add `renames: {{{old}: {new}}}`."
+    else:
+        keep = "If it is moving, run ALTER TABLE … SET SCHEMA first."
+    others = listed((shown(*new) for new in added), 3)
+    return f"{old} would be dropped, and {others} added. {keep} {let_go}"
 
 
 def guarded(sql: str, live: Catalog, discard: Collection[Name]) -> Statement:

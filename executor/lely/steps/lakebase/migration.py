@@ -10,7 +10,7 @@ import msgspec
 
 from lely.errors import LelyError
 from lely.step import Context
-from lely.steps.lakebase import differ, enums, losses, names, renames, scratch, views
+from lely.steps.lakebase import column_types, differ, losses, names, renames, scratch, views
 from lely.steps.lakebase.differ import Catalog
 from lely.steps.lakebase.judging import Statement
 from lely.steps.lakebase.options import SchemaOptions
@@ -91,7 +91,7 @@ def compute(session: Session, wanted: Wanted, options: SchemaOptions) -> Migrati
     differ.keep(live, wanted.schemas)
     fingerprint = differ.fingerprint(live)
     _check_possible(live, after)
-    create_enums, new_values, drop_enums = enums.take_over(live, after)
+    new_types, new_values, old_types = column_types.take_over(live, after)
     dropped = views.to_drop(live, after)
     differ.forget(live, (view.quoted_full_name for view in dropped))
     diff = differ.statements(live, after)
@@ -99,7 +99,7 @@ def compute(session: Session, wanted: Wanted, options: SchemaOptions) -> Migrati
     losses.check_drops(diff, live, discard)
 
     rest = [Statement(sql) for sql in diff if sql.startswith("create schema ")]
-    rest += map(Statement, create_enums)
+    rest += map(Statement, new_types)
     access = []
     for view in dropped:
         again = (after.views | after.materialized_views).get(view.quoted_full_name)
@@ -109,7 +109,7 @@ def compute(session: Session, wanted: Wanted, options: SchemaOptions) -> Migrati
     rest += (losses.guarded(s, live, discard) for s in diff if not s.startswith("create schema "))
     for key, view in (after.views | after.materialized_views).items():
         rest += map(Statement, views.column_comments(live.relations.get(key), view))
-    rest += map(Statement, [*access, *drop_enums])
+    rest += map(Statement, [*access, *old_types])
     statements = [_adding(sql, value, rest) for sql, value in new_values.items()] + rest
     renaming = list(map(Statement, wanted.renames))
     held = msgspec.json.encode([session.info.dbname, fingerprint, statements, renaming])
@@ -129,11 +129,8 @@ def _unseen(session: Session, schemas: list[str]) -> set[str]:
 
 def _check_possible(live: Catalog, wanted: Catalog) -> None:
     """For these the differ writes nothing, or statements that would not give what is wanted."""
-    for key, after in wanted.types.items():
-        if key in live.types and live.types[key].columns != after.columns:
-            raise LelyError(f"the differ cannot change the type {key}; give the new one a new name")
     for key, after in wanted.functions.items():
-        if key in live.functions and not after.can_replace(live.functions[key]):
+        if live.functions.get(key, after).result_string != after.result_string:
             raise LelyError(f"the function {key} returns something else; give it a new name")
     for key, after in wanted.tables.items():
         before = live.tables.get(key, after)

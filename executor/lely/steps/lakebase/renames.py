@@ -20,6 +20,14 @@ select from pg_class c join pg_namespace n on n.oid = relnamespace
 where nspname = %s and relname = %s and relkind in ('r', 'p') and (%s::name is null or exists (
     select from pg_attribute where attrelid = c.oid and attname = %s and not attisdropped))
 """
+_SERIALS = """
+select nspname, t.relname, attname, s.relname
+from pg_class t join pg_namespace n on n.oid = t.relnamespace
+join pg_depend on refobjid = t.oid and classid = 'pg_class'::regclass and deptype = 'a'
+join pg_class s on s.oid = objid and s.relkind = 'S'
+join pg_attribute on attrelid = t.oid and attnum = refobjsubid
+where nspname = any(%s) order by 1, 2, 3
+"""
 # What Postgres names after a table or column, with what tells each apart when its name differs.
 _NAMED_AFTER = """
 with t as (select c.oid from pg_class c join pg_namespace n on n.oid = relnamespace
@@ -44,6 +52,10 @@ def undo(
 ) -> list[str]:
     """Undoes in `scratch` the renames that `live` has not had yet, and gives their statements."""
     listed = {names.owned(old, schemas): names.parse(new, 1)[0] for old, new in written.items()}
+    for old, new in listed.items():
+        # Whether such a chain or swap has run already cannot be read off the database.
+        if (*old[:-1], new) in listed:
+            raise LelyError(f"`renames` both gives and takes the name {shown(*old[:-1], new)}")
     statements: list[str] = []
     #: A table's name in the database, by its name in the files.
     was: dict[Name, Name] = {}
@@ -68,12 +80,15 @@ def undo(
             rename("alter table {} rename to {};", old[1], new, old[:1])
         else:
             rename(_on(table, "column"), old[2], new)
+    # A table that was once renamed by hand still has its sequence under the old name.
+    before, after = ({r[:3]: r[3] for r in s.execute(_SERIALS, [schemas])} for s in (live, scratch))
+    touched |= {key[:2]: None for key, name in after.items() if before.get(key, name) != name}
     for table in touched:
-        for kind, before, after in _named_after(scratch, live, table):
+        for kind, old_name, new_name in _named_after(scratch, live, table):
             if kind == "constraint":
-                rename(_on(table, kind), before, after)
+                rename(_on(table, kind), old_name, new_name)
             else:
-                rename(f"alter {kind} {{}} rename to {{}};", before, after, table[:1])
+                rename(f"alter {kind} {{}} rename to {{}};", old_name, new_name, table[:1])
     return statements
 
 

@@ -45,7 +45,9 @@ class Server:
         import psycopg
 
         settings: dict[str, Any] = {"connect_timeout": _CONNECT_SECONDS, "application_name": "lely"}
-        settings |= self.settings | {"client_encoding": "utf8"} | ({"dbname": database} if database else {})
+        settings |= (
+            self.settings | {"client_encoding": "utf8"} | ({"dbname": database} if database else {})
+        )
         try:
             session = psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
         except psycopg.Error as error:

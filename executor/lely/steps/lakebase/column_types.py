@@ -1,4 +1,10 @@
-"""Enum types. The differ drops and remakes one that changes, which Postgres refuses."""
+"""Enums and composite types.
+
+The differ drops and remakes an enum that changes, which Postgres refuses, and sees a composite
+type only on the search path.
+"""
+
+from typing import Any
 
 from lely.errors import LelyError
 from lely.steps.lakebase.differ import Catalog
@@ -27,6 +33,21 @@ def take_over(live: Catalog, wanted: Catalog) -> tuple[list[str], dict[str, str]
                 place = "" if following is None else f" before {literal(following)}"
                 adds[f"alter type {key} add value {literal(value)}{place};"] = value
         live.enums[key].elements = enum.elements
-    drops = [f"drop type {key};" for key in live.enums if key not in wanted.enums]
+    for key, after in _oldest_first(wanted):
+        if key not in live.composite_types:
+            creates.append(after.create_statement)
+        elif _fields(live.composite_types[key]) != _fields(after):
+            raise LelyError(f"the differ cannot change the type {key}; give the new one a new name")
+    gone = [key for key, _ in reversed(_oldest_first(live)) if key not in wanted.composite_types]
+    drops = [f"drop type {key};" for key in gone + sorted(live.enums.keys() - wanted.enums.keys())]
     live.enums = wanted.enums
     return creates, adds, drops
+
+
+def _oldest_first(catalog: Catalog) -> list[tuple[str, Any]]:
+    """One can only be made of types that were there before it."""
+    return sorted(catalog.composite_types.items(), key=lambda pair: pair[1].oid)
+
+
+def _fields(composite: Any) -> list[str]:
+    return [column.creation_clause for column in composite.columns.values()]
