@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from lely.cli import flags
+from lely.system.console import Console
 from lely_ir import __version__
 from lelyc import config_flags, review
 
@@ -70,6 +71,7 @@ def plan(
     since: Annotated[str | None, typer.Option(metavar="REF", help=review.HELP["since"])] = None,
     github: GitHub = False,
     ci: Ci = False,
+    only: Annotated[list[str] | None, typer.Option(metavar="STEP", help=flags.HELP["only"])] = None,
 ) -> None:
     """Plan every step and show what would change. Changes nothing."""
     from lelyc.actions import planning
@@ -88,6 +90,7 @@ def plan(
         since,
         github,
         ci,
+        only or (),
     )
     sys.exit(planning.plan(request))
 
@@ -203,4 +206,5 @@ def run(name: str, about: str, commands: dict[str, Callable[..., None]]) -> None
 
 
 def main() -> None:
+    Console.until_exit = True
     run("lelyc", "Compiles a lely config, checks it offline and writes a plan.", COMMANDS)

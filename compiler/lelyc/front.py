@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lely.cli import flags
+from lely.system.console import Console
 
 if TYPE_CHECKING:
     from lely.engine.session import Runtime
-    from lely.system.console import Console
 
 _RUN_VERBS = ("apply", "destroy", "status", "unlock")
 
 
 def main() -> None:
+    Console.until_exit = True
     verb = sys.argv[1] if len(sys.argv) > 1 else ""
     if verb in _RUN_VERBS:
         sys.exit(_run(verb, sys.argv[2:]))
@@ -49,18 +50,20 @@ def _run(verb: str, argv: list[str]) -> int:
     flags.add_plan_flags(parser)
     parser.add_argument("-c", "--config", type=Path, help=config_flags.HELP["config"])
     parser.add_argument("--var", action="append", help=config_flags.HELP["var"])
+    if verb == "destroy":
+        parser.add_argument("--only", action="append", metavar="STEP", help=flags.HELP["only"])
     args = flags.parse(parser, argv, [verb])
     view = None if verb == "unlock" else Review(args.format, github=args.github, ci=args.ci)
     if args.plan is None:
         from lelyc import loading
 
-        def load(console: "Console", target: str) -> "Runtime":
+        def load(console: Console, target: str) -> "Runtime":
             compiler = loading.compiler_for(args.config or args.project, args.var)
             return loading.runtime(console, compiler, target, args.profile, args.jobs)
 
         return commands.run_unsaved(args, load, view)
-    if args.var:
-        parser.error("a plan holds its variables; --var goes with `lely plan`")
+    if args.var or args.only:
+        parser.error("a plan file has settled --var and --only; they go with `lely plan`")
     if args.config:
         args.project = args.config if args.config.is_dir() else args.config.parent
     return commands.run_saved(args, view)

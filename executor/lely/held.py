@@ -1,18 +1,33 @@
 """The project's own code that a step runs, which a plan holds by digest."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from lely import stepfiles
 
 SCRIPTS = (".py", ".sh", ".bash", ".js", ".mjs", ".ts", ".rb", ".pl", ".ps1", ".R", ".sql")
+INTERPRETER = re.compile(r"python[0-9.]*|bash|sh|zsh|node|ruby|perl")
+_SHELL_WORD = re.compile(r"[\w./+@-]{1,255}")
 
 
 def scripts_in(argv: Sequence[str], root: Path) -> list[Path]:
-    """The program, if it is a path, and the scripts among its arguments. Data files may change."""
-    words = [w for n, w in enumerate(argv) if w.endswith(SCRIPTS) or (n == 0 and os.sep in w)]
-    return own((root / w for w in words if not os.path.isabs(w) and os.path.isfile(root / w)), root)
+    """The project's code that a command line names. Data files are free to change."""
+    words = [w for word in argv for w in (word, *_SHELL_WORD.findall(word) * (" " in word))]
+    found: set[Path] = set()
+    for before, word in zip(["", *words], words, strict=False):
+        if before == "-m":
+            word = word.replace(".", "/") + ".py"
+            word = word if os.path.isfile(root / word) else word[:-3] + "/__main__.py"
+        if os.path.isabs(word) or not os.path.isfile(path := root / word):
+            continue
+        runs = INTERPRETER.fullmatch(os.path.basename(before)) or (
+            os.sep in word and os.access(path, os.X_OK)
+        )
+        if runs or word.endswith(SCRIPTS):
+            found |= with_neighbours(path) if word.endswith(".py") else {path}
+    return own(sorted(found), root)
 
 
 def own(paths: Iterable[Path], root: Path) -> list[Path]:

@@ -5,7 +5,7 @@ import json
 import re
 import threading
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, quote_plus
 
 from lely.errors import LelyError
@@ -79,35 +79,30 @@ class UnsetSecret(Secret):
         raise LelyError(f"the environment variable {self._text} is empty or not set")
 
 
+class _Masks(NamedTuple):
+    forms: list[str]
+    words: list[tuple[str, re.Pattern[str]]]
+
+
 class Vault:
     """Every secret this process has met, in each spelling a program might print."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self.clear()
 
     def clear(self) -> None:
-        self._seen: set[str] = set()
-        self._forms: tuple[str, ...] = ()
-        self._words: tuple[tuple[str, re.Pattern[str]], ...] = ()
+        self._spellings: dict[str, set[str]] = {}
+        self._masks: _Masks | None = None
 
     @property
     def longest(self) -> int:
-        return len(self._forms[0]) if self._forms else _SHORTEST_INSIDE_A_WORD
+        return max(map(len, self._current().forms[:1]), default=_SHORTEST_INSIDE_A_WORD)
 
     def add(self, text: str) -> None:
         with self._lock:
-            if text in self._seen or len(text.strip()) < _SHORTEST:
-                return
-            self._seen.add(text)
-            forms = set(self._forms)
-            for form in _spellings(text):
-                if len(form) >= _SHORTEST_INSIDE_A_WORD:
-                    forms.add(form)
-                elif form == text.strip():
-                    word = re.compile(rf"(?<![^\W_]){re.escape(form)}(?![^\W_])")
-                    self._words += ((form, word),)
-            self._forms = tuple(sorted(forms, key=lambda form: (-len(form), form)))
+            if text not in self._spellings and len(text.strip()) >= _SHORTEST:
+                self._spellings[text], self._masks = _spellings(text), None
 
     def add_tokens(self, values: Iterable[str | None]) -> None:
         for value in values:
@@ -117,13 +112,31 @@ class Vault:
 
     def allow(self, text: str) -> None:
         """Never mask `text`: it is public already."""
-        self._seen.add(text)
+        with self._lock:
+            self._spellings[text], self._masks = set(), None
+
+    def _current(self) -> _Masks:
+        with self._lock:
+            if self._masks is None:
+                every = {form for forms in self._spellings.values() for form in forms}
+                long = (form for form in every if len(form) >= _SHORTEST_INSIDE_A_WORD)
+                short = (t.strip() for t, forms in self._spellings.items() if forms)
+                self._masks = _Masks(
+                    sorted(long, key=lambda form: (-len(form), form)),
+                    [
+                        (word, re.compile(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])"))
+                        for word in short
+                        if len(word) < _SHORTEST_INSIDE_A_WORD
+                    ],
+                )
+            return self._masks
 
     def scrub(self, text: str) -> str:
-        for form in self._forms:
+        masks = self._masks or self._current()
+        for form in masks.forms:
             if form in text:
                 text = text.replace(form, MASK)
-        for form, word in self._words:
+        for form, word in masks.words:
             if form in text:
                 text = word.sub(MASK, text)
         if "eyJ" in text or "dapi" in text or "dose" in text:
@@ -147,6 +160,9 @@ class Vault:
 
 
 def _spellings(text: str) -> set[str]:
+    # Imported here: it loads a table of two thousand entities.
+    import html
+
     # Output is masked a line at a time, so each line of a key file counts as well.
     lines = {line.strip() for line in text.splitlines()}
     forms = {line for line in lines if len(line) >= _SHORTEST_PART}
@@ -169,6 +185,9 @@ def _spellings(text: str) -> set[str]:
             quote_plus(raw),
             raw.hex(),
         }
+        # JSON is itself often put into a page, or into a JSON string.
+        for inner in (whole, as_json, json.dumps(whole)[1:-1]):
+            forms |= {html.escape(inner), html.escape(inner, quote=False), json.dumps(inner)[1:-1]}
         for encoded in _base64_spellings(raw):
             forms |= {encoded, encoded.replace("+", "-").replace("/", "_")}
     return forms

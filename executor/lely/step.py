@@ -112,7 +112,9 @@ class Step:
     def main(cls, argv: Sequence[str] | None = None) -> NoReturn:
         """Runs the step as a command of its own, with its options as flags."""
         from lely.standalone import main
+        from lely.system.console import Console
 
+        Console.until_exit = argv is None and cls.__module__ == "__main__"
         sys.exit(main(cls, sys.argv[1:] if argv is None else argv))
 
 

@@ -129,6 +129,8 @@ class Step(Node, frozen=True):
 class Project(Node, frozen=True):
     """`files` maps each file the compiler read, from the project's folder, to its SHA-256.
 
+    `patterns` are globs that must match no file beyond those. `secrets` are the environment
+    variables that any step names, for any target: a step can print them all.
     `overrides` are the `--var` values, kept so that the project can be compiled again.
     """
 
@@ -140,6 +142,8 @@ class Project(Node, frozen=True):
     vars: dict[str, Json] = {}
     overrides: dict[str, str] = {}
     files: dict[str, str] = {}
+    patterns: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()
 
     def taken(self) -> dict[str, set[str]]:
         """Per step, the outputs that another step takes."""

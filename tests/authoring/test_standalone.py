@@ -180,3 +180,9 @@ def test_main_can_be_called_from_a_test(capsys, monkeypatch, tmp_path):
     out, err = capsys.readouterr()
     assert "▶ as inline" in out
     assert "NeedsAnother.Options.bundle takes the name of a step, which no flag can carry" in err
+
+
+def test_markdown_goes_to_stdout_and_what_it_gives_to_stderr(files):
+    ran = files("plan", "-f", "md")
+    assert "```" in ran.out
+    assert ran.err.startswith("\nGives:")

@@ -116,6 +116,7 @@ def test_one_identity_plans_and_another_applies(shop):
         shop.plan(env={"LELY_STANDIN_USER": reader})
         shop.execute(env={"LELY_STANDIN_USER": deployer})
     assert shop.settings("jobs.load")["max_concurrent_runs"] == 2
+    shop.plan("--detailed-exitcode", env={"LELY_STANDIN_USER": reader})
 
 
 def test_another_root_path_is_refused_with_both_paths(shop):
@@ -169,3 +170,32 @@ def test_a_field_that_holds_a_new_id_waits_and_one_that_holds_a_name_does_not(sh
     said = shop.apply().err
     assert "command │ shop" in said
     assert f"y │ {shop.items()['jobs.a']['id']}" in said
+
+
+def test_from_does_not_let_a_run_reach_another_deployment(shop):
+    root = {"root_path": "/Workspace/Deploys/${var.where}"}
+    shop.bundle(
+        variables={"where": {"default": "staging"}},
+        workspace=root,
+        resources={"jobs": {"load": shop.job()}},
+    )
+    shop.config("""
+        steps:
+          - {name: app, uses: bundle}
+          - {name: go, uses: bundle.run, with: {bundle: app, resource: jobs.load}}
+    """)
+    shop.plan()
+    ran = shop.execute("--from", "go", env={"BUNDLE_VAR_where": "prod"}, code=2)
+    assert 'now "/Workspace/Deploys/prod/state"' in ran.err
+
+
+def test_a_secret_that_only_the_runner_has_is_no_difference(shop):
+    shop.bundle(resources={"jobs": {"load": shop.job(description="at db.internal/sales")}})
+    shop.config("""
+        steps:
+          - {name: app, uses: bundle}
+          - {uses: command, with: {apply: [echo], env: {PGHOST: $<env.PGHOST>}}}
+    """)
+    shop.plan()
+    shop.execute(env={"PGHOST": "db.internal"})
+    assert shop.items()["jobs.load"]["deployed"]

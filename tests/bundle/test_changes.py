@@ -96,6 +96,7 @@ def test_key_like_fields_are_masked(value):
         {"openai_api_key": "{{secrets/plain/key}}"},
         {"primary_key": "plain"},
         {"tokenizer": "plain"},
+        {"base_parameters": {"merge_key": "plain"}},
     ],
 )
 def test_ordinary_fields_are_not(value):
@@ -125,3 +126,19 @@ def test_a_replacement_that_got_as_far_as_the_delete_may_finish_with_the_reviewe
 def test_the_commit_is_no_part_of_what_is_approved():
     (change,) = created(tag="v-" + SUMMARY.commit)
     assert change.fields[0].new == "v-<this commit>"
+
+
+@pytest.mark.parametrize(
+    ("path", "new", "has_secrets", "old"),
+    [
+        ("tasks[0].base_parameters.conn", "{{secrets/s/k}}", False, "***"),
+        ("tasks[0].parameters[0]", "verbose", True, "***"),
+        ("tasks[0].parameters[0]", "verbose", False, "earlier"),
+        ("name", "later", True, "earlier"),
+    ],
+)
+def test_an_old_value_that_may_be_an_earlier_secret_is_masked(path, new, has_secrets, old):
+    row = {"action": "update", "old": "earlier", "remote": "earlier", "new": new}
+    entries = {"resources.jobs.j": {"action": "update", "changes": {path: row}}}
+    text = json.dumps({"plan_version": 2, "plan": entries})
+    assert changes.read(text, SUMMARY, {}, has_secrets=has_secrets).changes[0].fields[0].old == old

@@ -1,8 +1,10 @@
 """Whole deploys. Each runs on the stand-in and on the real CLI, so the two cannot drift apart."""
 
 import json
+import os
 import shutil
 import signal
+import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -381,3 +383,39 @@ def test_a_protected_resource_stops_the_plan_not_the_deploy(shop):
     assert "prevent_destroy" in shop.destroy(code=2).err
     shop.bundle(resources={"pipelines": {"etl": pipeline | {"storage": "dbfs:/two"}}})
     assert "prevent_destroy" in shop.plan(code=2).err
+
+
+@pytest.mark.parametrize("signum", [signal.SIGTERM, signal.SIGKILL])
+def test_a_deploy_that_was_cut_short_is_finished_without_duplicates(shop, signum):
+    if not shop.is_real or "127.0.0.1" not in shop.env["DATABRICKS_HOST"]:
+        pytest.skip("needs the real CLI's journal, and makes 300 jobs on its test server")
+    jobs = {f"j{n}": shop.job(description="${var.word}") for n in range(300)}
+    shop.bundle(variables={"word": {}}, resources={"jobs": jobs})
+    shop.config("steps: [{name: app, uses: bundle, with: {secret_vars: {word: $<env.WORD>}}}]")
+    shop.env["WORD"] = "kept-out-of-files"
+    process = shop.start("lely", "apply", "-t", "dev", "--yes", stdout=subprocess.DEVNULL)
+    journals = lambda: list((shop.home / "tmp").glob("lely-*/dev/resources.json.wal"))  # noqa: E731
+    while not (found := journals()) or found[0].stat().st_size < 2000:
+        assert process.poll() is None
+    cli = int(shop.run("pgrep", "-P", process.pid).out.split()[0])
+    if signum == signal.SIGKILL:
+        os.kill(cli, signal.SIGSTOP)
+    process.send_signal(signum)
+    if signum == signal.SIGKILL:
+        os.kill(cli, signal.SIGKILL)
+    shop.finish(process, None)
+
+    if signum == signal.SIGKILL:
+        shop.run("lely", "unlock", "-t", "dev", "--yes")
+        shop.run(*shop.apply(code=2).err.rpartition("free its lock: ")[2].split(), cwd=shop.home)
+    assert not any(b"kept-out" in f.read_bytes() for f in shop.root.rglob("*.wal"))
+    assert 0 < len(shop.app()) - 1 < 300
+    shop.apply()
+    assert list(shop.app()) == ["files"]
+    made = [
+        job
+        for job in shop.get("/api/2.2/jobs/list")["jobs"]
+        if job["settings"]["name"] == shop.name
+    ]
+    # The requests that were under way when the CLI died are in no journal.
+    assert 300 <= len(made) <= 310

@@ -282,6 +282,7 @@ def test_the_wiring_says_what_waits_on_every_deploy(offline, snapshot):
     ("text", "parts"),
     [
         ("$5 and $$ and a$", ["$5 and $$ and a$"]),
+        ("cc $< -o x", ["cc $< -o x"]),
         ("$$<a> $${b} $$$<c>", ["$<a> ${b} $$<c>"]),
         ("$<a.b-c>${d[0].e}!", [("a", "b-c"), ("d", "0", "e"), "!"]),
     ],

@@ -227,3 +227,32 @@ def test_detailed_exitcode_tells_changes_from_runs(project):
     project.plan("--detailed-exitcode", code=3)
     project.apply()
     project.plan("--detailed-exitcode", code=0)
+
+
+def test_a_lookup_that_fails_while_passed_over_does_not_move_the_resume_back(project):
+    project.config("""
+        steps:
+          - {name: look, uses: ./once.py:Once}
+          - {name: mail, uses: command, with: {apply: [echo]}}
+          - {name: last, uses: command, with: {apply: [echo, $<steps.look.v>]}}
+    """)
+    project.write(
+        "once.py",
+        """
+        import os
+        from lely.model import *
+        from lely.step import Step
+        class Once(Step):
+            outputs = (Output("v"),)
+            plan = apply = lambda self, ctx: StepPlan(outputs={"v": os.environ["V"]})
+        """,
+    )
+    project.plan(env={"V": "1"})
+    assert project.execute("--from", "last", code=1).err.endswith("--from last\n")
+
+
+def test_a_mistyped_flag_leaves_no_earlier_result_in_place(project):
+    project.config(TWO)
+    project.apply("-o", "result.json")
+    project.apply("-o", "result.json", "--from", code=2)
+    assert json.loads((project.root / "result.json").read_text())["outcome"] == "refused"

@@ -80,3 +80,12 @@ def test_status_from_a_plan_lists_what_is_there_now(deployed, snapshot):
     (deployed.world / "b").unlink()
     assert deployed.run("lely-exec", "status", "plan.lp").out == snapshot
     assert deployed.ran == []
+
+
+def test_only_destroys_the_named_steps_with_what_they_take(deployed):
+    assert 'did you mean "top"' in deployed.destroy("--only", "tpo", code=2).err
+    deployed.plan("--only", "top", code=2)
+    deployed.destroy("--only", "uses-look")
+    deployed.plan("--destroy", "--only", "top")
+    deployed.run("lely-exec", "destroy", "plan.lp", "--yes", "-t", "dev")
+    assert deployed.ran == ["destroy b", "destroy c"]

@@ -103,8 +103,7 @@ def test_following_the_advice_destroys_the_removed_step_alone(project):
     project.apply()
     project.config("steps:" + one)
     project.commit()
-    advice = re.search(r"check out (\w+),.* run: (.*)", project.plan("--since", "HEAD^").out)
+    advice = re.search(r"check out (\w+) and run: (.*)", project.plan("--since", "HEAD^").out)
     project.git("checkout", "-q", advice[1])
-    project.config("steps:" + two)
     project.run(*advice[2].split(), "--yes")
     assert [path.name for path in project.world.iterdir()] == ["a"]

@@ -150,3 +150,110 @@ def test_what_is_not_uploaded_and_lelys_own_outputs_never_count(bundle):
     for _ in range(2):
         with (bundle.root / "output.txt").open("w") as output:
             bundle.execute("-o", "out.json", stdout=output)
+
+
+def test_a_log_or_a_copy_of_lelys_output_and_what_git_excludes_never_count(bundle):
+    bundle.run("sh", "-c", "lelyc plan -t dev -o plan.lp > plan.txt")
+    bundle.write(".git/info/exclude", "notes.py")
+    bundle.write("notes.py", "x")
+    for _ in range(2):
+        assert "Done" in bundle.run("sh", "-c", "lely-exec apply plan.lp --yes | tee out.txt").out
+
+
+@pytest.mark.parametrize("file", ["library/extra.py", "vendor/code.py"])
+def test_files_inside_a_submodule_or_a_nested_clone_are_held(bundle, file):
+    bundle.write("code.py", "one")
+    bundle.commit()
+    bundle.git("clone", "-q", bundle.root, bundle.home / "library")
+    bundle.git("submodule", "add", "-q", bundle.home / "library", "library")
+    bundle.commit()
+    bundle.git("clone", "-q", bundle.home / "library", "vendor")
+    bundle.plan()
+    bundle.run("lely-exec", "verify", "plan.lp")
+    bundle.write(file, "not reviewed")
+    assert file in bundle.execute(code=2).err
+
+
+@pytest.mark.parametrize(
+    ("more", "file"),
+    [
+        ("include: ['secret/*.yml']", "secret/new.yml"),
+        (
+            "experimental: {scripts: {postdeploy: echo}}\n"
+            "resources: {jobs: {j: {tasks: [{task_key: t, libraries: [{whl: ./secret/*.whl}]}]}}}",
+            "secret/a.whl",
+        ),
+    ],
+    ids=["include", "wheel"],
+)
+def test_an_ignored_file_that_the_bundle_would_read_is_held(bundle, more, file):
+    bundle.edit("databricks.yml", "targets:", f"{more}\ntargets:")
+    bundle.write("secret/a.whl", "reviewed")
+    bundle.commit()
+    bundle.plan()
+    bundle.write(file, "{}")
+    assert file in bundle.execute(code=2).err
+
+
+@pytest.mark.parametrize(
+    ("argv", "file"),
+    [
+        ("[bash, ops/go]", "ops/go"),
+        ("[python, -m, ops.seed]", "ops/seed.py"),
+        ("[python, ops/seed.py]", "ops/helper.py"),
+        ("[sh, -c, 'cd . && ./ops/go --fast']", "ops/go"),
+        ("[echo]", "ops/lib/util.py"),
+    ],
+)
+def test_ignored_code_is_held_however_it_is_reached(repo, argv, file):
+    repo.write(".gitignore", "ops/\n__pycache__/\n")
+    repo.script("ops/go", "true")
+    for name, text in {"seed": "import helper", "helper": "", "lib/util": ""}.items():
+        repo.write(f"ops/{name}.py", text)
+    repo.write(
+        "mine.py",
+        "import sys, lely.step\nsys.path.append('ops/lib')\nimport util\n"
+        "class Mine(lely.step.Program): command = ['true']",
+    )
+    repo.config(
+        f"steps: [{{name: m, uses: ./mine.py:Mine}}, {{uses: command, with: {{apply: {argv}}}}}]"
+    )
+    repo.commit()
+    repo.plan()
+    repo.script(file, "# edited")
+    assert file in repo.execute(code=2).err
+
+
+def test_switching_branches_during_a_run_stops_it_at_the_next_step(repo):
+    repo.config("""
+        steps:
+          - {name: meanwhile, uses: command, with: {apply: [git, checkout, -q, wip]}}
+          - {name: next, uses: command, with: {apply: [touch, ran]}}
+    """)
+    repo.commit()
+    repo.git("checkout", "-q", "-b", "wip")
+    repo.write("src/code.py", "two")
+    repo.commit()
+    repo.git("checkout", "-q", "main")
+    repo.plan()
+    assert "these files differ: src/code.py" in repo.execute(code=2).err
+    assert not (repo.root / "ran").exists()
+
+
+def test_what_the_run_or_its_build_writes_does_not_refuse_a_second_run(bundle):
+    bundle.write("version.txt", "0")
+    bundle.edit(
+        "databricks.yml",
+        "targets:",
+        "experimental: {scripts: {prebuild: 'echo $$$$ > version.txt'}}\ntargets:",
+    )
+    bundle.script("build.sh", "mkdir -p secret; echo $$ > secret/built.cfg")
+    bundle.config("steps: [{uses: command, with: {apply: [./build.sh]}}, {uses: bundle}]")
+    bundle.commit()
+    for _ in range(2):
+        assert "uncommitted" not in bundle.plan().out
+        bundle.execute()
+        bundle.execute("--from", "bundle")
+    for file in ("secret/built.cfg", "version.txt"):
+        bundle.write(file, "by hand")
+        assert file in bundle.execute(code=2).err

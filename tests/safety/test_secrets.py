@@ -15,7 +15,7 @@ SECRET = 'p4ss/w+rd "quoted" <é>&more'
 TOKEN = "ci-job-token-1234567890"
 
 CARELESS = """
-import base64, json, logging, os, subprocess, sys, time, urllib.parse
+import base64, html, json, logging, os, subprocess, sys, time, urllib.parse
 from dataclasses import dataclass
 from lely.model import *
 from lely.step import Step
@@ -43,7 +43,7 @@ class Careless(Step):
         fields = [FieldChange(text, text, {text: [all]})]
         change = Change(text, "run", all, detail=all, fields=fields)
         payload = {"k": [all]} if ctx.options.how == "payload" else None
-        return StepPlan([change], outputs, notes=all, view=all, payload=payload)
+        return StepPlan([change], outputs, notes=all, view=html.escape(all), payload=payload)
 
     def apply(self, ctx, plan):
         text = ctx.options.key.reveal()
@@ -175,3 +175,26 @@ def test_each_line_of_a_key_file_and_a_minted_token_are_masked():
     Secret("-----BEGIN KEY-----\nMIIEvQIBADANBgkq\n-----END KEY-----\n")
     assert vault.scrub("x MIIEvQIBADANBgkq") == "x ***"
     assert vault.scrub("Bearer eyJhbGciOiJSUzI1.eyJzdWIiOiIxMjM0.c2ln") == "Bearer ***"
+
+
+def test_the_mask_holds_from_a_step_files_import_to_the_end_of_the_process(project):
+    project.write(
+        "early.py",
+        """
+        import atexit, os, subprocess, threading, time, lely.step
+        print(dict(os.environ))
+        atexit.register(subprocess.run, ["env"])
+        threading.Thread(target=lambda: (time.sleep(0.5), print(dict(os.environ)))).start()
+        class Early(lely.step.Program): command = ["true"]
+        """,
+    )
+    project.config("""
+        steps:
+          - {name: early, uses: ./early.py:Early}
+          - {uses: command, targets: [prod], with: {apply: [echo], env: {A: $<env.KEY>}}}
+    """)
+    project.env |= {"KEY": SECRET, "GITHUB_TOKEN": TOKEN}
+    for ran in (project.run("lelyc", "check"), project.plan(), project.execute(), project.apply()):
+        assert ran.err.count("'KEY': '***'") == 2
+        assert "KEY=***" in ran.err
+        assert leaks(ran.text) == []

@@ -34,7 +34,7 @@ def check(
         if format == "json":
             wiring = [] if report.errors else wiring_data(steps)
             found = {"ok": not report.errors, "diagnostics": report.diagnostics, "steps": wiring}
-            console.data(codec.pretty(found))
+            console.data(codec.pretty({"format": "lely-check", "version": codec.VERSION, **found}))
             return int(bool(report.errors))
         console.show(report.lines(), stderr=True)
         if report.errors:

@@ -4,15 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from lely.cli import boundary
 from lely.cli.saving import plan_and_save
-from lely.engine.session import Runtime
-from lely.system import files, signing
 from lely.system.console import Console
-from lely_ir import codec
-from lely_ir.plan import Kind, Plan, Removed, Waiting
+from lely_ir.plan import Change, Kind, Plan, Removed, Waiting
 from lelyc import loading
 from lelyc.config.model import Config
 from lelyc.review import detected
@@ -37,6 +32,7 @@ class Request:
     since: str | None = None
     github: bool = False
     ci: bool = False
+    only: Sequence[str] = ()
 
     @property
     def kind(self) -> Kind:
@@ -63,7 +59,16 @@ def plan(request: Request) -> int:
             )
         finally:
             review.annotate(compiler.report)
-        made = _make(console, runtime, request, _removed(console, compiler.config, request))
+        made = plan_and_save(
+            console,
+            runtime,
+            request.kind,
+            request.output,
+            key=request.sign,
+            printed=request.saved,
+            only=request.only,
+            removed=_removed(console, compiler.config, request),
+        )
         if not request.piped:
             review.show_plan(console, made, saved=request.saved)
         review.publish_plan(console, made, saved=request.saved)
@@ -80,25 +85,13 @@ def _removed(console: Console, config: Config, request: Request) -> tuple[Remove
     return removed.find(console, config, request.target, request.since)
 
 
-def _make(
-    console: Console, runtime: Runtime, request: Request, removed: tuple[Removed, ...]
-) -> Plan:
-    kind, output, key = request.kind, request.output, request.sign
-    if not removed:
-        return plan_and_save(console, runtime, kind, output, key=key, printed=request.saved)
-    # The removed steps are part of the plan, so the file and its signature are written again.
-    first, first_key = (None, None) if request.piped else (output, key)
-    made = plan_and_save(console, runtime, kind, first, key=first_key, printed=request.saved)
-    made = replace(made, removed=removed)
-    if output:
-        data = codec.encode_plan(made, as_json=output.suffix.lower() == ".json")
-        console.write_file(output, data)
-        if key:
-            files.write(signing.signature_of(output), signing.sign(data, key))
-    return made
-
-
 def _has_changes(plan: Plan) -> bool:
     """A run happens on every deploy, so it is no sign that the workspace differs."""
     waits = any(isinstance(step, Waiting) and not step.every_deploy for step in plan.steps)
-    return waits or any(c.action != "run" or plan.kind == "destroy" for _, c in plan.changes())
+    return waits or any(plan.kind == "destroy" or _differs(c) for _, c in plan.changes())
+
+
+def _differs(change: Change) -> bool:
+    # A read-only identity is always told that it would become the owner.
+    ownership = change.fields and all(f.by_identity and not f.drift for f in change.fields)
+    return change.action != "run" and not ownership

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from lely.cli import boundary, gate, setup
+from lely.engine.watch import check_files
 from lely.errors import Refused
 from lely.render.text import Style
 from lely.suggest import listed
@@ -29,7 +30,7 @@ def verify(path: Path, config: Path | None, format: str) -> int:
         tree = setup.work_tree(file.parent, console, (path, signing.signature_of(path)))
         if bool(tree) != bool(plan.checkout):
             raise Refused("one of the plan and this project is in git, and the other is not")
-        gate.check_files(plan, file.parent)
+        check_files(plan, file.parent)
         compiled = loading.compiled(console, Compiler(file, planned.overrides), planned.target)
         if found := _differences(planned, compiled):
             raise Refused(

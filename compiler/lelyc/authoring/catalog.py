@@ -21,6 +21,8 @@ def plugins(config: Config | None) -> dict[str, type[Any] | LelyError]:
     """The built-in and installed ones, then those that the project names."""
     named = [step.uses.text for step in config.steps if step.uses] if config else []
     root = config.path.parent if config else Path.cwd()
+    if config:
+        config.mask_secrets(None)
     found: dict[str, type[Any] | LelyError] = {}
     for uses in dict.fromkeys([*sorted({*BUILT_IN, *registry.installed()}), *named]):
         try:

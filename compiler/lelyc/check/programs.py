@@ -1,10 +1,9 @@
 """The programs and step files a project runs: that they exist, and which are held to the plan."""
 
 import os
-import re
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from types import ModuleType
 
 from lely import held, registry
 from lely.suggest import closest
@@ -14,14 +13,13 @@ from lelyc.config.files import Files
 from lelyc.config.model import StepConfig
 from lelyc.diagnostics import Source
 
-_INTERPRETERS = re.compile(r"python[0-9.]*|bash|sh|zsh|node|ruby|perl")
-
 
 class Programs:
     """`elsewhere`: the plan may run on another machine, so PATH here proves nothing."""
 
     def __init__(self, source: Source, files: Files, *, elsewhere: bool) -> None:
         self._source, self._files, self._elsewhere = source, files, elsewhere
+        self._held: set[tuple[str, ...]] = set()
         self._problems: dict[str, tuple[str, str | None] | None] = {}
 
     def check(self, step: StepConfig, argv: Sequence[str]) -> None:
@@ -34,23 +32,27 @@ class Programs:
             on_path = os.sep not in program or os.path.isabs(program)
             report = self._source.warning if on_path and self._elsewhere else self._source.error
             report(_span_of(program, step), *problem)
-        for word in argv[:2] if _INTERPRETERS.fullmatch(Path(program).name) else ():
+        for word in argv[:2] if held.INTERPRETER.fullmatch(Path(program).name) else ():
             if word.endswith(held.SCRIPTS) and not (
                 " " in word or "$<" in word or os.path.exists(root / word)
             ):
                 self._source.error(
                     _span_of(word, step), f"there is no file {word}", _near(word, root)
                 )
-        for path in held.scripts_in(argv, root):
-            self._files.hold(path)
+        if (words := tuple(argv)) not in self._held:
+            self._held.add(words)
+            for path in held.scripts_in(argv, root):
+                self._files.hold(path)
 
-    def hold_plugin(self, uses: str, plugin: type) -> None:
-        root, paths = self._files.root, set()
+    def hold_plugin(self, uses: str, imported: Iterable[ModuleType]) -> None:
+        """`imported` are the modules that loading it brought in, by whatever route."""
+        if ":" not in uses:
+            return
+        root = self._files.root
+        files = (Path(os.path.abspath(f)) for m in imported if (f := getattr(m, "__file__", None)))
+        paths = {file for file in files if file.is_relative_to(root)}
         if file := registry.file_of(uses):
-            paths = held.with_neighbours(root / file)
-        elif ":" in uses:
-            module = Path(getattr(sys.modules.get(plugin.__module__), "__file__", None) or "/")
-            paths = {module} if module.is_relative_to(root) else set()
+            paths |= held.with_neighbours(root / file)
         for path in held.own(paths, root):
             self._files.hold(path)
 

@@ -1,5 +1,6 @@
 """Checks a config for its targets, and compiles it for one."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,6 +71,7 @@ class Compiler:
                 )
             if not TARGET_NAME.fullmatch(target):
                 raise Refused(f'"{target}" cannot be the name of a target')
+        config.mask_secrets(target)
         variables = Variables(config, target, self._overrides, complete=complete)
         wiring = Wiring(config)
         binder = Binder(config.source, target, variables, wiring)
@@ -99,6 +101,8 @@ class Compiler:
             vars=dict(sorted(recorded.items())),
             overrides=self._overrides,
             files=dict(sorted(self._files.digests.items())),
+            patterns=tuple(sorted(self._files.patterns)),
+            secrets=config.secrets,
         )
 
     def _plugin(self, step: StepConfig, programs: Programs) -> _Plugin | None:
@@ -107,9 +111,11 @@ class Compiler:
         uses = step.uses.text
         if uses not in self._plugins:
             try:
+                before = set(sys.modules)
                 cls = registry.load(uses, self.root)
+                imported = (sys.modules.keys() - before) | {cls.__module__}
                 self._plugins[uses] = _Plugin(cls, halves.find(uses, self.root))
-                programs.hold_plugin(uses, cls)
+                programs.hold_plugin(uses, [sys.modules[n] for n in imported if n in sys.modules])
             except LelyError as error:
                 self._plugins[uses] = error
         plugin = self._plugins[uses]

@@ -1,7 +1,9 @@
 """The files a compile reads: found, decoded and remembered by digest."""
 
+import glob
 import hashlib
 import os
+import posixpath
 import re
 from pathlib import Path
 
@@ -69,6 +71,7 @@ class Files:
     def __init__(self, root: Path, report: Report) -> None:
         self.root, self.report = root, report
         self.digests: dict[str, str] = {}
+        self.patterns: set[str] = set()
 
     def source(self, path: Path, *, hold: bool = True) -> Source:
         """Reports a file that cannot be read, and gives it as empty."""
@@ -110,6 +113,10 @@ class Files:
         relative = self._relative(path)
         if relative not in self.digests and (digest := files.digest(path)):
             self.digests[relative] = digest
+
+    def hold_matches(self, folder: Path, pattern: str) -> None:
+        """A file that matches `pattern` later, and was not read, is a change."""
+        self.patterns.add(posixpath.join(glob.escape(self._relative(folder)), pattern))
 
     def _relative(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.root)).as_posix()

@@ -1,10 +1,13 @@
 """The outline of a config: its variables, targets and steps."""
 
+import os
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from lely.errors import LelyError
+from lely.secrets import vault
 from lely.shapes import NULL_WORDS
 from lely.suggest import closest, hint
 from lely.workspace.signin import normal_host
@@ -48,6 +51,17 @@ class Config:
     targets: dict[str, Target] = field(default_factory=dict)
     steps: list[StepConfig] = field(default_factory=list)
     lock: str | None = None
+
+    @cached_property
+    def secrets(self) -> tuple[str, ...]:
+        """Found in the text, since a step's file is imported before its options can be read."""
+        return tuple(sorted(set(re.findall(r"(?<!\$)\$[<{]env\.([\w-]+)[>}]", self.source.text))))
+
+    def mask_secrets(self, target: str | None) -> None:
+        for name in self.secrets:
+            text = os.environ.get(name, "")
+            if text != target and text not in self.source.text:
+                vault.add(text)
 
 
 def is_null(node: Node | None) -> bool:

@@ -157,7 +157,8 @@ def _uploads(bundle: BundleFiles, target: str | None, base: Path) -> Uploads:
     built = [
         f"{folder}/{name}" for folder in builds for name in ("dist/", "build/", "**/*.egg-info/")
     ]
-    rebuilt = builds or bundle.has(target, "experimental", "scripts")
+    hooks = ("preinit", "postinit", "prebuild", "postbuild")
+    rebuilt = any(bundle.has(target, "experimental", "scripts", hook) for hook in hooks)
     folders = bundle.paths(target, "sync", "paths") or ["."]
     return Uploads(
         base=base.as_posix(),

@@ -57,6 +57,8 @@ class BundleFiles:
             # Not recursive: to the CLI, ** is the same as *.
             matches = glob.glob(pattern, root_dir=file.parent, include_hidden=True)
             self.complete &= bool(matches) or glob.escape(pattern) != pattern
+            if not scripted and pattern.endswith((".yml", ".yaml", ".json")):
+                files.hold_matches(file.parent, pattern)
             for match in sorted(map(os.path.normpath, matches)):
                 if match not in seen and match.endswith((".yml", ".yaml", ".json")):
                     seen.add(match)

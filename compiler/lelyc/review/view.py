@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Literal
 
 from lely.cli.boundary import View
 from lely.errors import Refused
-from lely.render.terminal import plan_lines
 from lely.system.console import Console
 from lely_ir import codec
 from lely_ir.plan import Kind, Plan
@@ -71,7 +70,7 @@ class Review(View):
 
             _print(console, markdown.plan_markdown(plan, saved=saved))
         else:
-            console.show(plan_lines(plan, saved=saved))
+            super().show_plan(console, plan, saved=saved)
 
     def publish_plan(self, console: Console, plan: Plan, *, saved: bool) -> None:
         if self._publisher:

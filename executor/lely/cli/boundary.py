@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from lely.errors import LelyError, Refused
-from lely.render.terminal import result_lines
+from lely.render.terminal import plan_lines, result_lines
 from lely.secrets import TOKEN_VARIABLES, vault
 from lely.system import files, signals
 from lely.system.console import Console
 from lely_ir import codec
+from lely_ir.plan import Plan
 from lely_ir.result import Command, Outcome, Result
 
 EXIT_CODES = {"done": 0, "failed": 1, "refused": 2}
@@ -27,6 +28,9 @@ class View:
     def admit(self, console: Console) -> bool:
         """False ends the command, with exit code 0, before it has loaded anything."""
         return True
+
+    def show_plan(self, console: Console, plan: Plan, *, saved: bool) -> None:
+        console.show(plan_lines(plan, saved=saved))
 
     def show(self, console: Console, result: Result) -> None:
         if result.steps:

@@ -10,7 +10,7 @@ from lely.cli import boundary, gate
 from lely.cli.consent import Consent
 from lely.cli.flags import EVERYTHING
 from lely.engine import locking, running
-from lely.engine.planning import make_plan
+from lely.engine.planning import check_named, make_plan
 from lely.engine.session import Runtime
 from lely.engine.status import status
 from lely.errors import Refused
@@ -27,7 +27,7 @@ def run_saved(args: Namespace, view: boundary.View | None = None) -> int:
 
     def body(console: Console) -> Result | int:
         plan, runtime = gate.admit(args, console)
-        running.check_start(plan.project, args.start)
+        check_named(plan.project, args.start, "--from")
         if args.verb in ("status", "unlock"):
             return _without_plan(args, console, runtime)
         return replace(_execute(args, console, runtime, plan, saved=True), plan=codec.digest(plan))
@@ -46,10 +46,11 @@ def run_unsaved(
         if args.expect is not None or (gate.signers_files(args) and args.verb != "status"):
             raise Refused("a digest or a signature is demanded, so only a plan file can be run")
         runtime = load(console, args.target)
-        running.check_start(runtime.project, args.start)
+        check_named(runtime.project, args.start, "--from")
         if args.verb in ("status", "unlock"):
             return _without_plan(args, console, runtime)
-        return _execute(args, console, runtime, make_plan(runtime, args.verb), saved=False)
+        plan = make_plan(runtime, args.verb, only=args.only)
+        return _execute(args, console, runtime, plan, saved=False)
 
     return _command(args, body, view)
 
@@ -121,10 +122,11 @@ def _execute(
         if saved:
             run.check_lookups()
         result = run.go()
-    return replace(result, resume=_resume(args.command_line, plan, result))
+    return replace(result, resume=_resume(args, plan, result))
 
 
-def _resume(words: list[str], plan: Plan, result: Result) -> str | None:
+def _resume(args: Namespace, plan: Plan, result: Result) -> str | None:
+    words = args.command_line
     skipped = {step.name for step in plan.steps if isinstance(step, Skipped)}
     failed = [name for name in result.failed if name not in skipped]
     if not failed or result.refused:
@@ -134,4 +136,4 @@ def _resume(words: list[str], plan: Plan, result: Result) -> str | None:
         for before, word in zip(["", *words], words, strict=False)
         if "--from" not in (before, word.partition("=")[0])
     ]
-    return shlex.join([*kept, "--from", running.resume_at(plan, failed[0])])
+    return shlex.join([*kept, "--from", running.resume_at(plan, failed[0], args.start)])

@@ -2,9 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from lely_ir import __version__
+from lely.errors import LelyError
+from lely.system import files
+from lely_ir import __version__, codec
+from lely_ir.result import Result
 
 SIGNERS_VARIABLE = "LELY_SIGNERS"
 #: What a bare `--allow-destructive` stands for. No shell variable can expand to it.
@@ -21,6 +25,7 @@ HELP = {
     "target": "The target. There is no default.",
     "profile": "A profile in ~/.databrickscfg. Without it, DATABRICKS_HOST and its credentials.",
     "format": "How to show it.",
+    "only": "Destroy this step alone. May be repeated.",
     "jobs": "How many steps may be planned at the same time.",
 }
 FORMATS = ("text", "rich", "json")
@@ -45,7 +50,9 @@ def exec_parser() -> ArgumentParser:
 
 def add_flags(parser: ArgumentParser, verb: str, formats: Sequence[str] = FORMATS) -> None:
     add = parser.add_argument
-    parser.set_defaults(verb=verb, yes=False, start=None, allow_destructive=[], output=None)
+    parser.set_defaults(
+        verb=verb, yes=False, start=None, allow_destructive=[], output=None, only=[]
+    )
     add("-t", "--target", help=HELP["target"] + " With a plan file, it must be the plan's.")
     add("-p", "--profile", help=HELP["profile"])
     add("-f", "--format", choices=formats, default="text", help=HELP["format"])
@@ -81,6 +88,23 @@ def parse(parser: ArgumentParser, argv: Sequence[str], before: Sequence[str] = (
     """`before` are the words of the command line between the program and `argv`."""
     # An optional value after a space would swallow the plan file's name.
     words = [f"{word}={EVERYTHING}" if word == "--allow-destructive" else word for word in argv]
-    args = parser.parse_args(words)
+    try:
+        args = parser.parse_args(words)
+    except SystemExit as ended:
+        if ended.code:
+            _void_result(argv)
+        raise
     args.command_line = [parser.prog.split()[0], *before, *argv]
     return args
+
+
+def _void_result(argv: Sequence[str]) -> None:
+    """A pipeline reads its result file whatever the exit code, so an old one must not stay."""
+    for before, word in zip(["", *argv], argv, strict=False):
+        if before in ("-o", "--output") or word.startswith("--output="):
+            path = Path(word.removeprefix("--output="))
+            with suppress(OSError, codec.FormatError, LelyError):
+                if path.is_file():
+                    kind = codec.decode_result(path.read_bytes()).kind
+                    refused = Result(kind, "refused", "the command line has a mistake")
+                    files.write(path, codec.encode_result(refused))

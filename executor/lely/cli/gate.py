@@ -1,15 +1,17 @@
 """Everything a plan file must pass before any of the project's code is loaded."""
 
+import dataclasses
 import os
 from argparse import Namespace
 from pathlib import Path
 
 from lely.cli import setup
 from lely.cli.flags import SIGNERS_VARIABLE
+from lely.engine.checkout import WorkTree
 from lely.engine.session import Runtime
+from lely.engine.watch import Watch, check_files
 from lely.errors import Refused
 from lely.render.words import place
-from lely.suggest import listed
 from lely.system import files, signing
 from lely.system.console import Console
 from lely.system.git import Repository
@@ -44,14 +46,15 @@ def admit(args: Namespace, console: Console) -> tuple[Plan, Runtime]:
         console.log(f"The plan is signed by {signer}.")
     _check_verb(plan, args)
     root = find_root(plan, (args.project or Path()).resolve())
+    tree = None
     if args.verb != "unlock":
         # A status may look at a checkout that has moved on, unless its code has to be trusted.
         if args.verb != "status" or args.expect or signers_files(args):
-            _check_checkout(plan, root, args, console)
+            tree = _check_checkout(plan, root, args, console)
         check_files(plan, root)
     runtime = setup.runtime_for(plan.project, root, console, args.profile, args.jobs)
     _check_workspace(plan.workspace, runtime)
-    return plan, runtime
+    return plan, dataclasses.replace(runtime, watch=Watch(plan, root, tree))
 
 
 def find_root(plan: Plan, start: Path) -> Path:
@@ -83,14 +86,6 @@ def find_root(plan: Plan, start: Path) -> Path:
     return root
 
 
-def check_files(plan: Plan, root: Path) -> None:
-    held = plan.project.files.items()
-    if changed := [path for path, digest in held if files.digest(root / path) != digest]:
-        raise Refused(
-            f"these files are not as they were for the plan: {listed(changed)}. Plan again"
-        )
-
-
 def _check_verb(plan: Plan, args: Namespace) -> None:
     target = plan.project.target
     if args.verb == "apply" and plan.kind == "destroy":
@@ -103,13 +98,14 @@ def _check_verb(plan: Plan, args: Namespace) -> None:
         raise Refused(f'the plan is for target "{target}", not "{args.target}"')
 
 
-def _check_checkout(plan: Plan, root: Path, args: Namespace, console: Console) -> None:
+def _check_checkout(plan: Plan, root: Path, args: Namespace, console: Console) -> WorkTree | None:
     tree = setup.work_tree(root, console, (args.plan, signing.signature_of(args.plan), args.output))
     if plan.checkout and tree:
         steps = plan.project.steps
         names = [step.name for step in steps]
         first = names.index(args.start) if args.start in names else 0
         tree.hold_to(plan.checkout, steps[first:] if plan.kind == "apply" else ())
+    return tree
 
 
 def _check_workspace(planned: Workspace | None, runtime: Runtime) -> None:

@@ -9,7 +9,7 @@ import msgspec
 from lely.engine.checkout import WorkTree
 from lely.engine.session import DEFAULT_JOBS, Runtime
 from lely.errors import LelyError, Refused
-from lely.secrets import vault
+from lely.secrets import TOKEN_VARIABLES, vault
 from lely.system.console import Console
 from lely.system.git import Repository
 from lely.workspace.connection import Connection
@@ -43,18 +43,20 @@ def guard_secrets(project: Project) -> None:
     found = [leaf for s in project.steps for e in s.options.values() for _, leaf in leaves(e, "")]
     written = [leaf.value for leaf in found if isinstance(leaf, Constant)]
     public = msgspec.json.encode([project.target, project.vars, written]).decode()
-    if vault.holds(public):
-        raise LelyError(
-            "the config or a --var holds a token, which a plan would then show; "
-            "take it from the environment with $<env.NAME>"
-        )
-    for name in dict.fromkeys(leaf.name for leaf in found if isinstance(leaf, EnvRef)):
+    tokens = {os.environ.get(name) for name in TOKEN_VARIABLES}
+    named = (leaf.name for leaf in found if isinstance(leaf, EnvRef))
+    for name in dict.fromkeys((*named, *project.secrets)):
         text = os.environ.get(name, "")
         for var, given in project.overrides.items():
             if len(text) >= 8 and text in given:
                 raise LelyError(f"--var {var} holds the secret ${name}, and a plan shows variables")
         # A password of "postgres" beside `psql -U postgres` is already there for all to read.
-        if text in public:
+        if text in public and text not in tokens:
             vault.allow(text)
         else:
             vault.add(text)
+    if vault.holds(public):
+        raise LelyError(
+            "the config or a --var holds a token, which a plan would then show; "
+            "take it from the environment with $<env.NAME>"
+        )

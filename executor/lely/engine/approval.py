@@ -7,6 +7,7 @@ from msgspec import UNSET
 
 from lely.errors import Refused
 from lely.render.text import value as shown
+from lely.secrets import MASK
 from lely_ir.base import same
 from lely_ir.plan import Change, FieldChange, Input, Planned
 
@@ -83,11 +84,16 @@ def _unreviewed(approved: Change, fresh: Change) -> Iterator[str]:
     if fresh.detail != approved.detail and not (
         finishing and {*fresh.detail} <= {*approved.detail}
     ):
-        then = [line for line in approved.detail if line not in fresh.detail] or approved.detail
-        now = [line for line in fresh.detail if line not in approved.detail] or fresh.detail
-        yield f"{key}: reviewed with {shown(list(then))}, now with {shown(list(now))}"
+        then, now = _only_in(approved.detail, fresh.detail), _only_in(fresh.detail, approved.detail)
+        yield f"{key}: reviewed with {then}, now with {now}"
     if not same(fresh.fields, approved.fields):
         yield from _unreviewed_fields(approved, fresh, finishing)
+
+
+def _only_in(lines: Sequence[str], others: Sequence[str]) -> str:
+    shared = set(others)
+    only = [line for line in lines if line not in shared] or lines
+    return shown(list(only[:5])) + (f" and {len(only) - 5} more lines" if len(only) > 5 else "")
 
 
 def _finishes(approved: Change, fresh: Change) -> bool:
@@ -114,7 +120,7 @@ def _unreviewed_fields(approved: Change, fresh: Change, finishing: bool) -> Iter
             same(then.new, now.new) or (now.origin and then.new == then.origin == now.origin)
         ):
             yield f"{where}: reviewed as {_value(then.new)}, now {_value(now.new)}"
-        elif not (finishing or same(then.old, now.old)):
+        elif not (finishing or same(then.old, now.old) or MASK in (then.old, now.old)):
             yield (
                 f"{where}: it was {_value(then.old)} at the review, "
                 f"and has since been set to {_value(now.old)}"

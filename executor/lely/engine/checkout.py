@@ -3,21 +3,21 @@
 import hashlib
 import os
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from lely.engine import made
+from lely.engine.own_files import MARK as MARK
+from lely.engine.own_files import OwnFiles
 from lely.errors import Refused
 from lely.suggest import listed
 from lely.system import files
 from lely.system.git import Repository
-from lely_ir import codec
 from lely_ir.plan import Checkout
-from lely_ir.project import Project, Step, Uploads
+from lely_ir.project import Step, Uploads
 
 NO_COMMIT = "(the repository has no commit yet)"
-#: The first line of a page or report that lely wrote.
-MARK = "<!-- made by lely -->"
 _SUBMODULE = "160000"
 _TOOL_FOLDERS = {"__pycache__", ".databricks", ".git"}
 
@@ -31,6 +31,13 @@ class _Tracked:
     absent: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Before:
+    tracked: _Tracked
+    uploads: dict[str, dict[str, int]]
+    steps: Sequence[Step]
+
+
 class WorkTree:
     """`own` are the files this command reads or writes; `streams` where its output is sent."""
 
@@ -39,8 +46,7 @@ class WorkTree:
     ) -> None:
         self.repo = repo
         self.project = root.relative_to(repo.top).as_posix()
-        self._own = {str(path.resolve()) for path in own}
-        self._streams = streams
+        self._root, self._own = root, OwnFiles(repo.top, own, streams)
 
     def uploads(self, steps: Iterable[Step]) -> dict[str, dict[str, int]]:
         """Per step, the untracked files it would upload, with when each was last written."""
@@ -53,24 +59,50 @@ class WorkTree:
                 found[step.name] = listed_for[step.uploads]
         return found
 
-    def record(self, project: Project, before: dict[str, dict[str, int]]) -> Checkout:
-        """`before` is `uploads` as it was before planning, which can build files."""
-        tracked = self._tracked()
-        generated, untracked = set(), {}
-        for name, written in self.uploads(project.steps if before else ()).items():
-            generated |= {path for path, at in written.items() if before[name].get(path) != at}
-        for name, written in before.items():
+    def before_planning(self, steps: Sequence[Step]) -> Before:
+        return Before(self._tracked(), self.uploads(steps), steps)
+
+    def record(self, before: Before) -> Checkout:
+        """The checkout as it was `before` planning, which can build files."""
+        tracked, untracked = before.tracked, {}
+        generated = set(self._written_since(before.uploads, before.steps))
+        for name, written in before.uploads.items():
             if held := {path: self._digest(path) for path in written if path not in generated}:
-                untracked[name] = held
+                untracked[name] = {_printable(path): digest for path, digest in held.items()}
+        if before.uploads and tracked.tree:
+            rewritten = {*self.repo.changed()} - {*tracked.dirty}
+            rewritten = {path for path in rewritten if not self._own.tracked(path)}
+            self.remember(rewritten)
+            generated |= rewritten
         return Checkout(
             project=self.project,
             tree=tracked.tree,
             content=tracked.content,
             dirty=tuple(map(_printable, tracked.dirty)),
             absent_submodules=tuple(map(_printable, tracked.absent_submodules)),
-            untracked={n: {_printable(p): d for p, d in h.items()} for n, h in untracked.items()},
+            untracked=untracked,
             generated=tuple(sorted(map(_printable, generated))),
         )
+
+    def remember_run(
+        self, planned: Checkout, before: dict[str, dict[str, int]], steps: Sequence[Step]
+    ) -> None:
+        """`before` is `uploads` as it was when the run began."""
+        rewritten = set(self.repo.changed()) & set(planned.generated) if planned.generated else ()
+        self.remember({*self._written_since(before, steps), *rewritten})
+
+    def remember(self, paths: Collection[str]) -> None:
+        if paths:
+            digests = {_printable(path): self._digest(path) for path in paths}
+            made.add(self._root, self.repo.head_tree(), digests)
+
+    def hold_commit_to(self, planned: Checkout, now: _Tracked | None = None) -> None:
+        now = now or self._tracked()
+        if now.content != planned.content:
+            raise Refused(
+                f"the checkout is not the one that was planned: {self._difference(planned, now)}. "
+                "Check out the planned commit, or plan again"
+            )
 
     def hold_to(self, planned: Checkout, steps: Iterable[Step]) -> None:
         if planned.dirty:
@@ -90,19 +122,23 @@ class WorkTree:
             raise Refused(
                 f"submodules are not checked out as they were for the plan: {listed(moved)}"
             )
-        if now.content != planned.content:
-            raise Refused(
-                f"the checkout is not the one that was planned: {self._difference(planned, now)}. "
-                "Check out the planned commit, or plan again"
-            )
+        self.hold_commit_to(planned, now)
+        ours, generated = made.read(self._root, now.tree), set(planned.generated)
         for name, written in self.uploads(steps).items():
-            held, generated = planned.untracked.get(name, {}), set(planned.generated)
+            held = planned.untracked.get(name, {})
             found = {_printable(p): self._digest(p) for p in written if p not in generated}
-            if differing := sorted({path for path, _ in held.items() ^ found.items()}):
+            differing = {path for path, _ in held.items() ^ found.items()}
+            if differing := {p for p in differing if p not in found or found[p] != ours.get(p)}:
                 raise Refused(
                     f'step "{name}" would upload untracked files that are not as they were for '
-                    f"the plan: {listed(differing)}. Remove or ignore them, or plan again"
+                    f"the plan: {listed(sorted(differing))}. Undo that, or plan again"
                 )
+
+    def _written_since(
+        self, before: dict[str, dict[str, int]], steps: Sequence[Step]
+    ) -> Iterator[str]:
+        for name, written in self.uploads(steps).items():
+            yield from (path for path, at in written.items() if before[name].get(path) != at)
 
     def _tracked(self) -> _Tracked:
         repo = self.repo
@@ -118,15 +154,17 @@ class WorkTree:
         for path, oid in zip(plain, repo.object_ids(plain), strict=True):
             if oid != entries[path][1]:
                 dirty.add(path)
+        ours = made.read(self._root, tree) if dirty else {}
+        dirty = {path for path in dirty if path not in ours or ours[path] != self._digest(path)}
         content = hashlib.sha256()
         for path, (mode, oid) in entries.items():
-            if path not in absent and not self._is_own(path, tracked=True):
+            if path not in absent and not self._own.tracked(path):
                 content.update(os.fsencode(f"{mode} {oid} {path}\0"))
         has_submodules = any(mode == _SUBMODULE for mode, _ in entries.values())
         return _Tracked(
             tree,
             content.hexdigest(),
-            tuple(sorted(path for path in dirty if not self._is_own(path, tracked=True))),
+            tuple(sorted(path for path in dirty if not self._own.tracked(path))),
             tuple(repo.absent_submodules()) if has_submodules else (),
             tuple(sorted(absent)),
         )
@@ -135,7 +173,7 @@ class WorkTree:
         if not self.repo.has(planned.tree):
             return f"it is tree {now.tree[:12]}, and this clone lacks tree {planned.tree[:12]}"
         paths = self.repo.records("diff-tree", "-r", "-z", "--name-only", planned.tree, now.tree)
-        if paths := [path for path in paths if not self._is_own(path, tracked=True)]:
+        if paths := [path for path in paths if not self._own.tracked(path)]:
             return f"these files differ: {listed(paths)}"
         if now.absent:
             return f"it is sparse, and lacks {listed(now.absent)}"
@@ -158,35 +196,8 @@ class WorkTree:
             path: os.lstat(self.repo.top / path).st_ctime_ns
             for path in sorted(paths)
             if not (path.endswith(".pyc") or _TOOL_FOLDERS.intersection(path.split("/")))
-            and not self._is_own(path, tracked=False)
+            and not self._own.untracked(path)
         }
-
-    def _is_own(self, path: str, *, tracked: bool) -> bool:
-        """Known by content, because CI renames and moves plan files."""
-        if not path.endswith((".lp", ".json", ".sig", ".html", ".md")) and tracked:
-            return False
-        full = f"{self.repo.top}/{path}"
-        name = path.rpartition("/")[2]
-        # Opening every tracked JSON file of a large repository would take too long.
-        likely = full in self._own or ".lp" in name or "plan" in name or "result" in name
-        if tracked and not likely:
-            return False
-        try:
-            status = os.stat(full)
-            if not tracked and (status.st_dev, status.st_ino) in self._streams:
-                return True
-            if not os.path.isfile(full) or not (likely or name.endswith((".json", ".html", ".md"))):
-                return False
-            with open(full, "rb") as file:
-                head = file.read(64)
-        except OSError:
-            # A committed plan that was moved out of the way.
-            return tracked and (full in self._own or name.endswith((".lp", ".lp.sig")))
-        if name.endswith(".sig"):
-            return head.startswith(b"-----BEGIN SSH SIGNATURE") and self._is_own(
-                path[:-4], tracked=tracked
-            )
-        return codec.is_ours(head) or head.startswith(MARK.encode())
 
     def _digest(self, path: str) -> str:
         return files.digest(self.repo.top / path) or "not a file"

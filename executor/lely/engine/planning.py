@@ -1,26 +1,44 @@
 """Makes a plan. It only reads."""
 
+from collections.abc import Sequence
+
 from lely.engine import answers, reading, schedule
 from lely.engine.checkout import WorkTree
 from lely.engine.session import Fresh, Runtime, Session
 from lely.errors import LelyError, Refused
+from lely.suggest import hint
 from lely_ir import __version__
 from lely_ir.plan import Kind, Plan, PlannedStep, Skipped
-from lely_ir.project import Step
+from lely_ir.project import Project, Step
 
 
-def make_plan(runtime: Runtime, kind: Kind, tree: WorkTree | None = None) -> Plan:
-    """With `tree`, the plan records the checkout, as one that is saved must."""
+def make_plan(
+    runtime: Runtime, kind: Kind, tree: WorkTree | None = None, only: Sequence[str] = ()
+) -> Plan:
+    """With `tree`, the plan records the checkout, as one that is saved must.
+
+    `only` narrows a destroy to the steps it names.
+    """
     project = runtime.project
+    if only and kind != "destroy":
+        raise Refused("--only goes with a destroy; an apply can start later with --from")
+    for name in only:
+        check_named(project, name, "--only")
     require_steps(runtime)
     workspace = runtime.connection.workspace
-    before = tree.uploads(project.steps) if tree and kind == "apply" else {}
-    found = _apply_steps(runtime) if kind == "apply" else _destroy_steps(runtime)
+    before = tree.before_planning(project.steps if kind == "apply" else ()) if tree else None
+    found = _apply_steps(runtime) if kind == "apply" else _destroy_steps(runtime, only)
     steps = tuple(found[step.name] for step in project.steps)
     # A secret that a later step brought to light may stand in what an earlier one showed.
     steps = tuple(answers.masked(step, f'step "{step.name}"') for step in steps)
-    checkout = tree.record(project, before) if tree else None
+    checkout = tree.record(before) if tree and before else None
     return Plan(kind, __version__, project, steps, workspace, checkout)
+
+
+def check_named(project: Project, name: str | None, flag: str) -> None:
+    names = [step.name for step in project.steps]
+    if name is not None and name not in names:
+        raise Refused(f'{flag} names no step "{name}"; {hint(name, names, "steps")}')
 
 
 def require_steps(runtime: Runtime) -> None:
@@ -48,12 +66,14 @@ def _apply_steps(runtime: Runtime) -> dict[str, PlannedStep]:
     return found | schedule.each(runtime, steps, lambda step: session.plan(step).record)
 
 
-def _destroy_steps(runtime: Runtime) -> dict[str, PlannedStep]:
+def _destroy_steps(runtime: Runtime, only: Sequence[str]) -> dict[str, PlannedStep]:
     session = Session(runtime, "destroy")
     found: dict[str, PlannedStep] = {}
     asked = []
     for step in runtime.project.steps:
-        if skip := reading.unasked(
+        if only and step.name not in only:
+            found[step.name] = Skipped(step.name, "--only does not name it")
+        elif skip := reading.unasked(
             runtime, step, "plan_destroy", "nothing_to_destroy", "it has nothing to destroy"
         ):
             found[step.name] = skip

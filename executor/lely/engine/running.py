@@ -11,10 +11,10 @@ from lely.engine.outcome import result_of, stopped_at
 from lely.engine.session import Fresh, Runtime, Session
 from lely.errors import LelyError, Refused
 from lely.secrets import vault
-from lely.suggest import hint, listed
+from lely.suggest import listed
 from lely.system import signals
 from lely_ir.plan import Change, Plan, PlannedStep, Ready, Skipped, Waiting
-from lely_ir.project import OutputRef, Project, Step
+from lely_ir.project import OutputRef, Step
 from lely_ir.result import Result, StepResult
 
 
@@ -29,12 +29,6 @@ class Permission:
     destructive: bool | Sequence[str] = False
     start: str | None = None
     review: Callable[[Step, Ready, Callable[[], None]], None] | None = None
-
-
-def check_start(project: Project, start: str | None) -> None:
-    names = [step.name for step in project.steps]
-    if start is not None and start not in names:
-        raise Refused(f'--from names no step "{start}"; {hint(start, names, "steps")}')
 
 
 class Run:
@@ -87,16 +81,19 @@ class Run:
                     result = StepResult(step.name, step.uses, "not_started")
                 elif number < self._first:
                     result = self._pass_over(step)
-                elif self.plan.kind == "apply":
-                    result = self._apply(step, planned)
                 else:
-                    result = self._destroy(step, planned)
+                    if self.runtime.watch:
+                        self.runtime.watch.before_step()
+                    act = self._apply if self.plan.kind == "apply" else self._destroy
+                    result = act(step, planned)
             except (LelyError, signals.Stopped) as error:
                 # From here on the run only reports, and a further signal must not lose that.
                 signals.state.shielded = True
                 result, stopped = stopped_at(step, error), True
             results.append(result)
         signals.state.shielded = True
+        if self.runtime.watch:
+            self.runtime.watch.after_run()
         return result_of(self.runtime, self.plan.kind, results)
 
     def verify(self) -> Result:
@@ -203,12 +200,14 @@ class Run:
         return StepResult(step.name, step.uses, "ran", changes=fresh.record.changes)
 
 
-def resume_at(plan: Plan, failed: str) -> str:
+def resume_at(plan: Plan, failed: str, start: str | None = None) -> str:
     """The latest step a new run can start from, and still have everything it takes."""
     steps = plan.project.steps
     number = {step.name: n for n, step in enumerate(steps)}
     first = number[failed]
     if plan.kind == "apply":
+        # A step that failed while it was passed over was not going to run.
+        first = max(first, number[start or failed])
         needed: set[str] = set()
         for step in reversed(steps):
             if step.name in needed or number[step.name] >= first:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from lely import registry
 from lely.engine import answers, inputs
 from lely.engine.inputs import Given, Resolved
+from lely.engine.watch import Watch
 from lely.errors import LelyError, Refused
 from lely.faults import guarded
 from lely.model import Overview, Secret, Skip, StepPlan, Withheld
@@ -45,6 +46,8 @@ class Runtime:
     connection: Connection
     reporter: Reporter
     jobs: int = DEFAULT_JOBS
+    #: Set when the run is of a saved plan.
+    watch: Watch | None = None
     _plugins: dict[str, type[Any]] = field(default_factory=dict)
 
     def plugin(self, step: Step) -> type[Any]:

@@ -88,10 +88,10 @@ def warnings(plan: Plan, *, saved: bool) -> list[str]:
     """`saved`: the plan is in a file, so it matters what it can be held to."""
     found = [_removal(step, plan.project.target) for step in plan.removed]
     if plan.removed:
+        only = "".join(f" --only {shlex.quote(step.name)}" for step in plan.removed)
         found.append(
-            f"To destroy such a step first: check out {plan.removed[0].since[:12]}, cut the config "
-            "down to that step with the values it takes written in, and run: "
-            f"lely destroy -t {plan.project.target}"
+            f"To destroy that first, check out {plan.removed[0].since[:12]} and run: "
+            f"lely destroy -t {plan.project.target}{only}"
         )
     for step in [step for step in plan.steps if isinstance(step, Waiting)][:1]:
         found.append(

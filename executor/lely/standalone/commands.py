@@ -12,14 +12,13 @@ from lely.cli import boundary, commands, gate, setup
 from lely.cli.saving import plan_and_save
 from lely.engine.session import Runtime
 from lely.errors import Refused
-from lely.render.terminal import plan_lines
 from lely.render.text import Line, Style, value
 from lely.secrets import MASK, vault
 from lely.standalone import flags, project
 from lely.system.console import Console
 from lely_ir import codec
 from lely_ir.base import same
-from lely_ir.plan import Kind, Planned, Skipped
+from lely_ir.plan import Kind, Plan, Planned, Skipped
 from lely_ir.project import KNOWN_WORDS, Declared, Expr, written
 from lely_ir.result import Result, StepResult
 
@@ -27,20 +26,37 @@ from lely_ir.result import Result, StepResult
 class _WithGives(boundary.View):
     """On its own a step has no other step to take its outputs, so they are printed."""
 
-    def __init__(self, aside: bool) -> None:
-        self._aside = aside
+    def __init__(self, format: str) -> None:
+        self._format, self._inner = format, boundary.View()
+        self.aside = format in ("json", "md")
+
+    def admit(self, console: Console) -> bool:
+        if self._format == "md":
+            where = registry.installed("lely.views").get("md")
+            if where is None:
+                raise Refused("-f md comes with lelyc, and only lely-exec is installed")
+            self._inner = registry.find(where, Path())("md")
+        return True
+
+    def show_plan(self, console: Console, plan: Plan, *, saved: bool) -> None:
+        if self._format == "json":
+            console.data(codec.encode_plan(plan, as_json=True))
+        else:
+            self._inner.show_plan(console, plan, saved=saved)
+        if plan.kind == "apply" and not isinstance(plan.steps[0], Skipped):
+            console.show(_gives(plan.steps[0], plan.project.steps[0].gives), stderr=self.aside)
 
     def show(self, console: Console, result: Result) -> None:
         steps = tuple(replace(step, outputs={}, secret_outputs=()) for step in result.steps)
-        super().show(console, replace(result, steps=steps))
+        self._inner.show(console, replace(result, steps=steps))
 
     def publish(self, console: Console, result: Result) -> None:
         if result.kind == "apply" and result.outcome == "done":
-            console.show(_gives(result.steps[0], ()), stderr=self._aside)
+            console.show(_gives(result.steps[0], ()), stderr=self.aside)
 
 
 def run(plugin: type[Any], args: Namespace) -> int:
-    as_json = args.format == "json"
+    as_json, view = args.format == "json", _WithGives(args.format)
 
     def load(console: Console, target: str | None) -> Runtime:
         commands.check_target(target)
@@ -55,12 +71,7 @@ def run(plugin: type[Any], args: Namespace) -> int:
         saved = bool(args.output) or as_json
         kind: Kind = "destroy" if args.destroy else "apply"
         made = plan_and_save(console, runtime, kind, args.output, printed=saved)
-        if as_json:
-            console.data(codec.encode_plan(made, as_json=True))
-        else:
-            console.show(plan_lines(made, saved=saved))
-        if not (args.destroy or isinstance(made.steps[0], Skipped)):
-            console.show(_gives(made.steps[0], made.project.steps[0].gives), stderr=as_json)
+        view.show_plan(console, made, saved=saved)
         return 0
 
     def check(console: Console) -> int:
@@ -73,12 +84,12 @@ def run(plugin: type[Any], args: Namespace) -> int:
         return 0
 
     if args.verb in ("plan", "check"):
-        return boundary.run(args.verb, plan if args.verb == "plan" else check, as_json=as_json)
+        return boundary.run(
+            args.verb, plan if args.verb == "plan" else check, as_json=as_json, view=view
+        )
     if args.plan is None:
-        return commands.run_unsaved(args, load, _WithGives(as_json))
-    return boundary.run(args.verb, admit, as_json=as_json) or commands.run_saved(
-        args, _WithGives(as_json)
-    )
+        return commands.run_unsaved(args, load, view)
+    return boundary.run(args.verb, admit, as_json=as_json) or commands.run_saved(args, view)
 
 
 def _options(plugin: type[Any], args: Namespace) -> dict[str, Expr]:

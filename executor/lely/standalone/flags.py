@@ -86,7 +86,7 @@ def read(plugin: type[Any], given: dict[str, list[str]]) -> dict[str, Expr]:
 
 def _add_verb_flags(parser: ArgumentParser, verb: str) -> None:
     add = parser.add_argument
-    flags.add_flags(parser, verb if verb in flags.VERBS else "status")
+    flags.add_flags(parser, verb if verb in flags.VERBS else "status", (*flags.FORMATS, "md"))
     parser.set_defaults(verb=verb, plan=None, project=None, expect=None, signers=None)
     if verb in ("apply", "destroy"):
         add("--plan-file", dest="plan", type=Path, metavar="FILE", help="A plan from `plan -o`.")

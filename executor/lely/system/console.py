@@ -1,5 +1,6 @@
 """The one way out to a terminal or a CI log. Everything that passes is masked and made inert."""
 
+import atexit
 import io
 import os
 import shutil
@@ -27,7 +28,16 @@ class Console:
     the mask, and whatever reads stdin gets nothing. Only `show` and `data` reach stdout.
     """
 
+    #: Set by a program's `main`. A step's threads and exit handlers can print until the very end.
+    until_exit = False
+    _kept: "Console | None" = None
+
     def __enter__(self) -> "Console":
+        if Console._kept:
+            return Console._kept
+        if Console.until_exit:
+            Console._kept = self
+            atexit.register(self._close)
         self._lock = threading.RLock()
         self._before = sys.stdin, sys.stdout, sys.stderr
         self._encoding = getattr(sys.stderr, "encoding", None) or "utf-8"
@@ -60,6 +70,10 @@ class Console:
         return self
 
     def __exit__(self, *error: object) -> None:
+        if Console._kept is None:
+            self._close()
+
+    def _close(self) -> None:
         self._closed.set()
         for stream in (sys.stdout, sys.stderr, *self._before[1:]):
             with suppress(Exception):
@@ -72,6 +86,8 @@ class Console:
         self._relay.join(0.2)
         for kept in (self._in, *(() if self._relay.is_alive() else (self._out, self._err))):
             os.close(kept)
+        # A logging handler made during the run still writes here.
+        self._out, self._err = (self._out, self._err) if self._relay.is_alive() else (1, 2)
 
     def reclaim(self) -> None:
         """Gives the next step working streams, whatever the last one did to them."""

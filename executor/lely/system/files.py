@@ -9,6 +9,16 @@ from pathlib import Path
 
 from lely.errors import LelyError
 
+#: Where lely keeps what must outlast a run, in a project or a bundle. The CLI uploads none of it.
+LOCAL = Path(".databricks", "lely")
+PRIVATE_PREFIX = "lely-"
+
+
+def local_folder(root: Path) -> Path:
+    (root / LOCAL).mkdir(0o700, parents=True, exist_ok=True)
+    (root / LOCAL / ".gitignore").write_text("*\n")
+    return root / LOCAL
+
 
 def write(path: Path, data: bytes) -> None:
     """A reader sees the old content or the new, never a part."""
@@ -41,5 +51,5 @@ class PrivateFolder:
     """A folder only this user can read. It goes when its last reference does, or at exit."""
 
     def __init__(self) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="lely-"))
+        self.path = Path(tempfile.mkdtemp(prefix=PRIVATE_PREFIX))
         weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)

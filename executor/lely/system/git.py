@@ -89,10 +89,24 @@ class Repository:
             ids += self.run("hash-object", "--", *paths[start : start + 500]).split()
         return ids
 
-    def untracked(self, folders: Iterable[str]) -> list[str]:
-        """Without what a .gitignore names. The Databricks CLI obeys no global exclude file."""
-        flags = ("--others", "--exclude-per-directory=.gitignore")
-        return self.records("ls-files", "-z", *flags, "--", *folders)
+    def untracked(self, folders: Sequence[str], *, all_files: bool = False) -> list[str]:
+        """Without what git ignores, and with what is inside submodules and nested clones."""
+        flags = ["--others", "--exclude-standard", *["--cached"] * all_files]
+        paths = self.records("ls-files", "-z", *flags, "--", *folders)
+        inner = {path.rstrip("/"): True for path in paths if path.endswith("/")}
+        if (self.top / ".gitmodules").exists():
+            staged = self.records("ls-files", "-z", "--stage", "--", *folders)
+            inner |= {r.partition("\t")[2]: all_files for r in staged if r.startswith("160000")}
+        paths = [path for path in paths if path.rstrip("/") not in inner]
+        for folder, whole in inner.items():
+            if (self.top / folder / ".git").exists():
+                found = Repository(self.top / folder).untracked(["."], all_files=whole)
+                paths += (f"{folder}/{path}" for path in found)
+        return [path for path in paths if os.path.lexists(self.top / path)]
+
+    def folder(self) -> Path:
+        """Where HEAD and the index are."""
+        return Path(self.run("rev-parse", "--absolute-git-dir").rstrip("\n"))
 
     def untracked_matching(self, patterns: Iterable[str], folders: Iterable[str]) -> list[str]:
         """Untracked files, ignored or not, that fit a gitignore pattern."""

@@ -19,7 +19,7 @@ from lely.steps.bundle import overrides
 from lely.steps.bundle.journal import Journal
 from lely.steps.bundle.options import BundleOptions
 from lely.suggest import hint
-from lely.system import signals
+from lely.system import files, signals
 from lely.system.files import PrivateFolder
 from lely.system.process import failure
 from lely.workspace.signin import normal_host, profiles
@@ -67,7 +67,7 @@ class Calls:
     def new_cache(self) -> "Cache":
         """The CLI trusts its local cache over the workspace, so every read starts without one."""
         cache = Cache(
-            self.folder / ".databricks" / "lely" / "cache" if self.facts.wheel_wrapper else None
+            files.local_folder(self.folder) / "cache" if self.facts.wheel_wrapper else None
         )
         self.journal.lend_to(cache.path)
         return cache

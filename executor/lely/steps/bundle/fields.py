@@ -19,6 +19,9 @@ _BUILD = re.compile(r"\+[0-9.]{8,}(?=-[^/]*\.whl)")
 _BOILERPLATE = ("deployment.", "lifecycle.triggers.on_bundle_deploy")
 _DEFAULTS = {("edit_mode", "UI_LOCKED"), ("format", "MULTI_TASK"), ("result_state", "SUCCESS")}
 _LAST_NAME = re.compile(r"(?:([^.\[\]']+)|\['((?:[^']|'')*)'\])(\[\d+\])?$")
+_SECRET_REFERENCE = "{{secrets/"
+# The fields that carry values to code, which is where a secret variable goes.
+_CARRIER = re.compile(r"param|env\b|env_vars|environment_vars|conf\b|configuration|command|options")
 _PRINCIPALS = ("user_name", "service_principal_name", "group_name", "principal")
 
 
@@ -90,6 +93,7 @@ class Reader:
             return None
         # The CLI makes whoever runs it an owner or manager of what it deploys.
         own = {f"{kind} {self.user}" for kind in ("user", "service principal")}
+        takes_over = any(new.get(who) == "IS_OWNER" for who in own)
         drifted = [p for p, row in entry.changes.items() if row.action != "skip" and _drifted(row)]
         return [
             FieldChange(
@@ -97,7 +101,8 @@ class Reader:
                 now.get(who, UNSET),
                 new.get(who, UNSET),
                 drift=not anew and any(f"'{who.rpartition(' ')[2]}'" in path for path in drifted),
-                by_identity=who in own and new.get(who) in ("IS_OWNER", "CAN_MANAGE"),
+                by_identity=(who in own and new.get(who) in ("IS_OWNER", "CAN_MANAGE"))
+                or (takes_over and now.get(who) == "IS_OWNER"),
             )
             for who in sorted(now | new)
             if now.get(who) != new.get(who)
@@ -116,14 +121,14 @@ class Reader:
         if same(steady_old, steady_new) and not same(old, new):
             return None
         always = self.hides_value and path in ("value", "effective_value")
-        hide_new = new is not UNSET and (
-            always or masking.is_secret(new, _names(path, entry.new_state.value))
-        )
+        names = _names(path, entry.new_state.value)
+        # A known secret is masked later, in place, and the text around it stays reviewable.
+        hide_new = new is not UNSET and (always or masking.is_secret(new, names, known=False))
         hide_old = old is not UNSET and (
             always
-            or hide_new
-            or (self.has_secrets and new is UNSET and isinstance(old, str))
+            or masking.is_secret(new, names)
             or masking.is_secret(old, _names(path, entry.remote_state))
+            or (isinstance(old, str) and self._may_be_an_old_secret(entry, path, old, new))
         )
         return FieldChange(
             path,
@@ -131,6 +136,18 @@ class Reader:
             MASK if hide_new else steady_new,
             drift,
             None if hide_new else origin,
+        )
+
+    def _may_be_an_old_secret(self, entry: Entry, path: str, old: str, new: Any) -> bool:
+        """lely keeps no state, so it cannot recognise a secret that an earlier run passed."""
+        if _SECRET_REFERENCE in old:
+            return False
+        if _SECRET_REFERENCE in str(new) or (self.has_secrets and new is UNSET):
+            return True
+        if not _CARRIER.search(path):
+            return False
+        return self.has_secrets or (
+            path.endswith("]") and _SECRET_REFERENCE in str(entry.new_state.value)
         )
 
     def _steady(self, value: Any) -> Any:

@@ -19,9 +19,11 @@ _SECRET_WORDS = re.compile(
 _HARMLESS_END = re.compile(
     r"\b(?:scope|name|path|file|type|id|endpoint|arn|enabled|seconds|count|limit|provider)$"
 )
-# `key` alone is an identifier in the API (`task_key`), and a credential in a name users chose.
-_API_KEYS = re.compile(
-    r"^(?:(?:task|job cluster|environment|primary|foreign|partition|sort) )?key$"
+# Any other name that ends in `key` is taken for a credential.
+_PLAIN_KEYS = re.compile(
+    r"^key$|\b(?:task|cluster|environment|primary|foreign|partition|sort|merge|join|business"
+    r"|natural|surrogate|unique|composite|lookup|group|order|row|record|column|entity|index|id"
+    r"|cache|dedup|idempotency|distribution|shard|timestamp|time|date|tag|resource|object) key$"
 )
 _SECRET_TEXT = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY|://[^/\s:@]*:[^/\s@]+@|\bBearer [\w.-]{12}"
@@ -40,19 +42,15 @@ def secret_name(name: str) -> bool:
     if _HARMLESS_END.search(words):
         return False
     ends_in_key = words.endswith("key") and words[-4:-3] in ("", " ")
-    return bool(_SECRET_WORDS.search(words) or (ends_in_key and not _API_KEYS.match(words)))
+    return bool(_SECRET_WORDS.search(words) or (ends_in_key and not _PLAIN_KEYS.search(words)))
 
 
-def secret_text(text: str) -> bool:
-    return text == REDACTED or bool(_SECRET_TEXT.search(text)) or vault.holds(text)
-
-
-def is_secret(value: Any, names: Iterable[str]) -> bool:
-    """Whether a scalar is a credential, by its look or by any of the names it goes by."""
+def is_secret(value: Any, names: Iterable[str], *, known: bool = True) -> bool:
+    """Whether a scalar is a credential: by its look, its names, or a `known` secret in it."""
     if isinstance(value, str):
         if not value or _SECRET_REFERENCE.fullmatch(value):
             return False
-        if secret_text(value):
+        if value == REDACTED or _SECRET_TEXT.search(value) or (known and vault.holds(value)):
             return True
     elif type(value) is not int:
         return False

@@ -5,7 +5,7 @@ import shlex
 from dataclasses import dataclass
 
 from lely.errors import LelyError
-from lely.model import Change, Linked, Outputs, StepPlan
+from lely.model import Change, FieldChange, Linked, Outputs, StepPlan
 from lely.step import Context
 from lely.steps.bundle.calls import Calls
 from lely.steps.bundle.options import BundleOptions
@@ -35,7 +35,11 @@ class BundleRun:
     def plan(self, ctx: Context[Options]) -> StepPlan:
         key, args = _key(ctx.options), ctx.options.args
         summary = f"runs {key}" + (f" with {shlex.join(args)}" if args else "")
-        return StepPlan((Change(key, "run", summary),))
+        # With --from, the bundle step is not held to the plan, so this says whose job it is.
+        where = FieldChange(
+            "state_path", new=ctx.options.bundle.outputs.get("workspace.state_path")
+        )
+        return StepPlan((Change(key, "run", summary, fields=(where,)),))
 
     def apply(self, ctx: Context[Options], plan: StepPlan) -> Outputs:
         bundle, args = ctx.options.bundle, ctx.options.args

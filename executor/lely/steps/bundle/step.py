@@ -8,6 +8,7 @@ from lely.model import Output, Outputs, Overview, Skip, StepPlan
 from lely.step import Context
 from lely.steps.bundle import changes
 from lely.steps.bundle.calls import Cache, Calls
+from lely.steps.bundle.deploy_lock import freed_if_cut
 from lely.steps.bundle.masking import REDACTED
 from lely.steps.bundle.options import BundleOptions
 from lely.steps.bundle.summary import Gives, Summary
@@ -66,8 +67,11 @@ class Bundle:
             stdin = None
             if _plan_is_enough(checked):
                 args, stdin = [*args, "--plan", "/dev/stdin"], checked.text.encode()
-            with calls.journal.kept_if_cut(checked.cache.path):
-                calls.run("deploy", args, checked.cache, log=ctx.log, stdin=stdin)
+            with (
+                calls.journal.kept_if_cut(checked.cache.path),
+                freed_if_cut(ctx, checked.summary.state_path) as log,
+            ):
+                calls.run("deploy", args, checked.cache, log=log, stdin=stdin)
             summary = ctx.memo["summary"] = Summary(calls.summary())
         return Gives(summary, ctx.options, ctx.host, set())
 
@@ -76,7 +80,7 @@ class Bundle:
         return summary.overview()
 
     def plan_destroy(self, ctx: Context[BundleOptions]) -> StepPlan | Skip:
-        summary = _summary(_calls(ctx))
+        summary = ctx.memo["summary"] = _summary(_calls(ctx))
         removed = changes.destroyed(summary)
         if len(removed) == 1 and not _exists(ctx, summary.root_path):
             return Skip(f"nothing is deployed as {summary.user}, under {summary.root_path}")
@@ -85,9 +89,13 @@ class Bundle:
     def destroy(self, ctx: Context[BundleOptions], plan: StepPlan) -> None:
         calls = _calls(ctx)
         with calls.open():
+            summary = ctx.memo.pop("summary", None) or Summary(calls.summary())
             cache = calls.new_cache()
-            with calls.journal.kept_if_cut(cache.path):
-                done = calls.run("destroy", ["--auto-approve"], cache, log=ctx.log)
+            with (
+                calls.journal.kept_if_cut(cache.path),
+                freed_if_cut(ctx, summary.state_path) as log,
+            ):
+                done = calls.run("destroy", ["--auto-approve"], cache, log=log)
         if "No active deployment found" in done.stderr and len(plan.changes) > 1:
             raise LelyError(
                 "the CLI deleted nothing, because the bundle's root folder is missing from the "

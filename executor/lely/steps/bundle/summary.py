@@ -33,6 +33,7 @@ class Summary:
         }
         workspace = raw.get("workspace", {})
         self.root_path: str = workspace.get("root_path", "")
+        self.state_path: str = workspace.get("state_path", f"{self.root_path}/state")
         self.user: str | None = workspace.get("current_user", {}).get("userName")
         self.commit: str | None = raw.get("bundle", {}).get("git", {}).get("commit")
 
