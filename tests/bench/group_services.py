@@ -67,7 +67,8 @@ def lakebase(bench):
             root, name = bench.home / f"tables{count}", f"tables{count}"
             (root / "schema").mkdir(parents=True)
             (root / "lely.yml").write_text(
-                "steps: [{name: db, uses: lakebase.schema, with: {schemas: [app], dsn: $<env.DSN>}}]"
+                "steps:\n"
+                "- {name: db, uses: lakebase.schema, with: {schemas: [app], dsn: $<env.DSN>}}"
             )
             server.run(f"create database {name}")
             server.run("create schema app", name)
@@ -81,7 +82,8 @@ def lakebase(bench):
                 f"`plan`, {count:,} Lakebase table{'s' * (count > 1)}, beside its differ alone",
                 root,
                 [programs / "lelyc", "plan", "-t", "dev"],
-                [programs / "python", "-c", DIFFER],
+                # Alone, the differ takes many minutes on the largest.
+                count <= 500 and [programs / "python", "-c", DIFFER],
                 {"DSN": server.dsn(name), "SERVER": server.dsn()},
                 runs=1 if count > 500 else None,
             )

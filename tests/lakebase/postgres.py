@@ -62,7 +62,7 @@ def started():
             port = free.getsockname()[1]
         with (home / "data/postgresql.conf").open("a") as config:
             config.write(f"port = {port}\nlisten_addresses = '127.0.0.1'\nssl = on\nfsync = off\n")
-            config.write("unix_socket_directories = ''\nautovacuum = off\n")
+            config.write("unix_socket_directories = ''\n")
         run(programs() / "pg_ctl", "start -D data -l log")
         try:
             yield Postgres(port, home / "data/server.crt")

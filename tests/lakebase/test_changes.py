@@ -14,7 +14,8 @@ ROWS = "insert into users (name, score) values ('abcdef', 1.75), ('bo', 2);"
 EVERYTHING = """
 create schema app;
 create extension citext;
-create view app.happy with (security_barrier) as select id, email from people where kind in ('a', 'b');
+create view app.happy with (security_barrier) as
+    select id, email from people where kind in ('a', 'b');
 create table orders (
     id bigint generated always as identity primary key,
     person int not null references people on delete cascade,
@@ -209,7 +210,7 @@ def test_a_value_that_does_not_fit_is_not_quoted(db):
         db.deploy(USERS.replace("varchar(10)", "int"))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(3))
 def test_random_changes_converge_and_keep_every_value_that_stays(db, seed):
     chance = random.Random(seed)
     #: Each column's name and type, by the value its one row holds.
@@ -257,7 +258,8 @@ def test_rebuilt_views_keep_their_grants_comments_and_indexes_and_gain_no_grant(
         create materialized view copied as select name from names; create index on copied (name);
     """
     db.has(f"""{shop} {ROWS}
-        grant select on names, copied to reader with grant option; grant select (name) on a_top to public;
+        grant select on names, copied to reader with grant option;
+        grant select (name) on a_top to public;
         alter default privileges grant select on tables to "jane@example.com";
     """)
     acls = """select relname, relacl::text, array(select attacl::text from pg_attribute

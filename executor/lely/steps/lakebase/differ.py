@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import msgspec
@@ -29,11 +29,19 @@ _CORRECTIONS = {
     "pg_has_role(p.proowner, 'USAGE'::text)": "true",
     # It leaves a policy's roles unquoted, and Lakebase's are e-mail addresses.
     "pg_get_userbyid(o)": "quote_ident(pg_get_userbyid(o))",
+    # Without the class, pg_depend's indexes go unused, and time grows with the tables squared.
+    "dep.refobjid = r.oid": "dep.refclassid = 'pg_class'::regclass and dep.refobjid = r.oid",
+    "c.oid = d.objid and d.deptype": "d.classid = c.tableoid and c.oid = d.objid and d.deptype",
+    # It reads, and locks, every sequence for its current value, which is no part of a schema.
+    "pg_catalog.pg_sequences ps": "(select * from pg_catalog.pg_sequences limit 0) ps",
     # It misses that a view depends on a partitioned table.
     "kind in ('r', 'v', 'm', 'c', 'f')": "kind in ('r', 'p', 'v', 'm', 'c', 'f')",
 }
 _IDLE = ("select 1; --", "set check_function_bodies")
 _VIEW = re.compile(rf"create or replace view ({PART}\.{PART})")
+_ALTER_COLUMN = re.compile(
+    rf"(alter table {PART}\.{PART} alter column {PART}) set (default|data type) "
+)
 _RESTART = re.compile(r"\A(alter sequence .*) restart with -?\d+;\Z", re.S)
 
 
@@ -95,13 +103,27 @@ def statements(live: Catalog, wanted: Catalog) -> list[str]:
         if (view := _VIEW.match(sql)) and view[1] not in live.views:
             found[number] = sql.replace(" or replace", "", 1)
     # The differ restarts any sequence it alters, which would hand out used keys again.
-    return [_RESTART.sub(r"\1;", sql) for sql in found]
+    return [_RESTART.sub(r"\1;", sql) for sql in _defaults_last(found)]
+
+
+def _defaults_last(found: list[str]) -> Iterator[str]:
+    """The differ sets a column's new default while it has its old type, which Postgres refuses."""
+    altered = [_ALTER_COLUMN.match(sql) for sql in found]
+    retyped = {match[1] for match in altered if match and match[2] == "data type"}
+    held: dict[str, str] = {}
+    for sql, match in zip(found, altered, strict=True):
+        if match is None or match[1] not in retyped:
+            yield sql
+        elif match[2] == "default":
+            held[match[1]] = sql
+            yield f"{match[1]} drop default;"
+        else:
+            retyped.remove(match[1])
+            yield from filter(None, (sql, held.get(match[1])))
 
 
 def fingerprint(catalog: Catalog) -> str:
     """Of the structure alone: rows coming and going do not change it."""
     definition = catalog.as_definition().to_dict()
     definition.pop("extensions", None)
-    for sequence in definition.get("sequences", {}).values():
-        del sequence["current_value"], sequence["is_called"]
     return hashlib.sha256(msgspec.json.encode(definition, order="sorted")).hexdigest()

@@ -30,7 +30,8 @@ from c where relkind in ('r', 'p', 'm')
 union all
 select format('the identity options of %%s (start %%s, increment %%s, cache %%s)',
               name, seqstart, seqincrement, seqcache)
-from c join pg_depend on refobjid = c.oid and classid = 'pg_class'::regclass and deptype = 'i'
+from c join pg_depend on refclassid = classid and refobjid = c.oid
+  and classid = 'pg_class'::regclass and deptype = 'i'
 join pg_sequence on seqrelid = objid
 where (seqstart, seqincrement, seqmin, seqcache, seqcycle) <> (1, 1, 1, 1, false)
 union all

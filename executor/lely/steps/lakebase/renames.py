@@ -23,7 +23,8 @@ where nspname = %s and relname = %s and relkind in ('r', 'p') and (%s::name is n
 _SERIALS = """
 select nspname, t.relname, attname, s.relname
 from pg_class t join pg_namespace n on n.oid = t.relnamespace
-join pg_depend on refobjid = t.oid and classid = 'pg_class'::regclass and deptype = 'a'
+join pg_depend on refclassid = classid and refobjid = t.oid
+  and classid = 'pg_class'::regclass and deptype = 'a'
 join pg_class s on s.oid = objid and s.relkind = 'S'
 join pg_attribute on attrelid = t.oid and attnum = refobjsubid
 where nspname = any(%s) order by 1, 2, 3
@@ -33,7 +34,8 @@ _NAMED_AFTER = """
 with t as (select c.oid from pg_class c join pg_namespace n on n.oid = relnamespace
            where nspname = %s and relname = %s)
 select 'sequence', attname::text, relname from t
-join pg_depend on refobjid = t.oid and classid = 'pg_class'::regclass and deptype = 'a'
+join pg_depend on refclassid = classid and refobjid = t.oid
+  and classid = 'pg_class'::regclass and deptype = 'a'
 join pg_class s on s.oid = objid and relkind = 'S'
 join pg_attribute on attrelid = t.oid and attnum = refobjsubid
 union all
