@@ -91,7 +91,8 @@ class Lab:
     def apply(self):
         """Plans, applies, and checks that nothing is left to do."""
         self.execute(reviewed := self.plan())
-        assert self.keys() == []
+        left = self.plan().changes
+        assert not left, left
         return reviewed
 
     def fail_once(self, words, when="before", error=None):
@@ -134,7 +135,8 @@ class Lab:
                     raise
                 failures += 1
         setattr(self.workspace, when, lambda sql: None)
-        assert self.keys() == []
+        left = self.plan().changes
+        assert not left, left
         return failures
 
 

@@ -135,3 +135,37 @@ def test_history_records_a_resumed_run_once_and_frees_the_lock(lab):
     statuses = lab.sql("SELECT status FROM $S_log.steps WHERE table_name = '$S.trips'")
     assert sorted(statuses) == [("failed",), ("succeeded",)]
     assert lab.sql("SELECT id, holder FROM $S_log.lock") == [("dev", None)]
+
+
+def test_a_cast_that_would_round_is_destructive_and_stops_until_told_how(lab):
+    spec = "columns: [{name: id, type: int}, {name: fare, type: 'decimal(9,%d)'%s}]"
+    lab.spec("trips", spec % (2, ""))
+    lab.apply()
+    lab.sql("INSERT INTO $S.trips VALUES (1, 1.25)")
+    lab.spec("trips", spec % (1, ""))
+    reviewed = lab.plan()
+    assert reviewed.destructive
+    if lab.schema.startswith("spark"):  # the model does not round
+        with pytest.raises(LelyError, match="would be rounded or cut"):
+            lab.execute(reviewed)
+        assert float(lab.rows("trips")[0][1]) == 1.25
+
+    lab.spec("trips", spec % (1, ", using: 'round(fare - 0.05, 1)'"))
+
+    assert lab.apply().destructive
+    assert float(lab.rows("trips")[0][1]) == 1.2
+
+
+def test_views_functions_and_a_renamed_table_converge(lab):
+    trips(lab)
+    (lab.root / "tables/trips.yml").unlink()
+    lab.spec("rides", TRIPS + "renamed_from: trips\nrow_filter: {function: $S.f, columns: [id]}")
+    function = "parameters: [{name: id, type: int}]\nreturns: boolean\ncomment: c\nbody: id > %d"
+    view = "query: SELECT id, '%s' AS gap FROM $S.rides -- the end\ncomment: v"
+    for number, gap in enumerate(("a b", "a  b")):
+        lab.spec("f", function % number, "function")
+        lab.spec("all", view % gap, "view")
+        keys = lab.keys(lab.apply())
+
+    assert {"f/replace", "all/replace"} <= set(keys)
+    assert lab.rows("rides") == ROWS

@@ -43,7 +43,7 @@ def compile_step(source: StepSource) -> Compiled:
             return Compiled()
     # With no target named anywhere, each of the project's own is checked.
     for name in [named] if named else project.targets or ["default"]:
-        desired = loading.compile_target(project, name, _given(source, name)).desired
+        desired = loading.compile_target(project, name, _given(source, project, name)).desired
     if source.files.report.errors_so_far == before:
         try:
             planning.selected(desired, source.constant("select") or ())
@@ -72,12 +72,22 @@ def _known(values: Mapping[str, Any]) -> dict[str, str | None]:
     return {name: value if isinstance(value, str) else None for name, value in values.items()}
 
 
-def _given(source: StepSource, target: str) -> loading.Given:
+def _given(source: StepSource, project: Project, target: str) -> loading.Given:
     linked = source.options.get("bundle")
     bundle, made = None, list[str]()
     for step, file, read in _bundles_above(source, source.target or target):
         if isinstance(linked, StepRef) and linked.step == step.name:
             bundle = file, read
+        elif (
+            project.bundle_file
+            and file.samefile(project.bundle_file)
+            and child(step.options, "vars")
+        ):
+            source.config.source.warning(
+                source.at(),
+                f'the specs do not see the `vars` that step "{step.name}" gives their bundle',
+                f"add `bundle: {step.name}` to this step's options",
+            )
         for parts in read.declared():
             known = [value for part in parts if (value := read.value(part))]
             made += [".".join(known).lower()] * (len(known) == len(parts))

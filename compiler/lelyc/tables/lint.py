@@ -54,7 +54,7 @@ class _Lint:
                 problem = "write it as a `check` under `constraints`"
             elif key == properties.MARKER and value != "true":
                 problem = "it marks what the specs manage"
-            elif key == properties.SEED or key.startswith(("lely.pending.", "lely.staging.")):
+            elif key == properties.SEED or key.startswith((properties.PENDING, "lely.staging.")):
                 problem = "lely keeps its own notes in it"
             elif value is None and properties.is_switch(key):
                 problem = "a table feature cannot be turned off by removing its property"

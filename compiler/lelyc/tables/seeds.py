@@ -120,12 +120,14 @@ def _from_csv(source: Source, table: Table) -> _Sheet:
     rows = list(_rows(source, separator))[bool(announced) :]
     if not rows:
         return _Sheet(source, [], [])
+    if not any(_key(cell.text or "") in known for cell in rows[0]):
+        help = hint(rows[0][0].text or "", (column.name for column in table.columns), "columns")
+        source.error(rows[0][0].span, "the first row must name the columns, and names none", help)
+        return _Sheet(source, [], [])
     header = [_Cell((cell.text or "").strip(), cell.span) for cell in rows.pop(0)]
     for row in rows:
         if len(row) < len(header) and any(cell.text for cell in header[len(row) :]):
-            source.error(
-                row[0].span, f"this row has {len(row)} cells, and the header {len(header)}"
-            )
+            source.error(row[0].span, "this row has fewer cells than the header")
         elif extra := [cell for cell in row[len(header) :] if cell.text]:
             help = f'put a value that holds "{separator}" in double quotes'
             source.error(extra[0].span, "this row has more cells than the header", help)
@@ -165,8 +167,6 @@ def _columns(sheet: _Sheet, table: Table) -> list[Field]:
         if column is None:
             problem = f'the table has no column "{name}"' if name else "this column has no name"
             help = hint(name, (c.name for c in table.columns), "columns")
-            if not any(_key(other.text or "") in known for other in sheet.header):
-                help = f"the first row must name the columns; {help}"
         elif column in found:
             problem = f'the seed has "{name}" twice'
         elif not isinstance(column.type, str) or column.type in ("variant", "void"):

@@ -6,6 +6,7 @@ import threading
 import time
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
 
 from tables.workspace.catalog import USER, Catalog, SqlError
 
@@ -37,7 +38,7 @@ class Workspace:
         self.statements, self.cancelled = [], []
         self.before = self.after = lambda sql: None
         self.latency, self.chunk_rows, self.state = 0.0, 1000, "RUNNING"
-        self._answers, self._chunks = {}, {}
+        self._answers, self._chunks, self._files = {}, {}, {}
         self._server = _Listener(("127.0.0.1", 0), _Handler)
         self._server.workspace = self
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
@@ -65,6 +66,8 @@ class Workspace:
         time.sleep(self.latency)
         if path.endswith("/Me"):
             return {"userName": USER, "id": "1"}
+        if path.startswith("/api/2.0/workspace/"):
+            return self._file(path.rpartition("/")[2], body)
         warehouse = {"id": WAREHOUSE, "name": "Shared", "state": self.state}
         if path.endswith("/warehouses"):
             return {"warehouses": [warehouse]}
@@ -82,6 +85,18 @@ class Workspace:
             case "GET", [id, "result", "chunks", index]:
                 return self._chunks[id][int(index)]
         raise Refuse(404, f"no {path}")
+
+    def _file(self, verb, body):
+        """Workspace files, as far as the lock of a lely run needs them."""
+        if verb == "import" and (body["overwrite"] or body["path"] not in self._files):
+            self._files[body["path"]] = body["content"]
+        elif verb == "import":
+            raise Refuse(400, f"Path ({body['path']}) already exists.")
+        elif verb in ("export", "delete") and body["path"] not in self._files:
+            raise Refuse(404, f"Path ({body['path']}) doesn't exist.")
+        elif verb == "delete":
+            del self._files[body["path"]]
+        return {"content": self._files[body["path"]]} if verb == "export" else {}
 
     def _submit(self, body):
         if body["warehouse_id"] != WAREHOUSE:
@@ -126,9 +141,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         data = self.rfile.read(int(self.headers.get("Content-Length") or 0))
-        path, status = self.path.partition("?")[0], 200
+        (path, _, query), status = self.path.partition("?"), 200
+        body = json.loads(data or "{}") | dict(parse_qsl(query))
         try:
-            answer = self.server.workspace.answer(self.command, path, json.loads(data or "{}"))
+            answer = self.server.workspace.answer(self.command, path, body)
         except Cut:
             self.close_connection = True
             return

@@ -48,7 +48,8 @@ class Spark:
         from pyspark.errors import PySparkException
 
         try:
-            frame = self._spark.sql(sql)
+            # Open-source Spark takes a table's new name without its catalog.
+            frame = self._spark.sql(sql.replace("RENAME TO `spark_catalog`.", "RENAME TO "))
             return frame.columns, [tuple(row) for row in frame.collect()]
         except (PySparkException, Py4JJavaError) as error:
             raise SqlError(str(error)[:1500]) from None
@@ -56,7 +57,7 @@ class Spark:
     def _log(self, name):
         jvm = self._spark._jvm
         session = self._spark._jsparkSession
-        table = session.sessionState().sqlParser().parseTableIdentifier(full(name))
+        table = session.sessionState().sqlParser().parseTableIdentifier(name.partition(".")[2])
         return jvm.org.apache.spark.sql.delta.DeltaLog.forTable(session, table)
 
     def columns(self, name):

@@ -14,7 +14,6 @@ from lely.steps.tables.quoting import expression, full, text, word, words
 from lely.steps.tables.statements import Guard, NoRows, Phase, Statement
 from lely_ir.tables import Binding, Check, ForeignKey, Labels, Object, Schema, View
 
-RESTORE = "RESTORE TABLE {} TO VERSION AS OF <the version that the run prints>"
 _SWITCH_WARNINGS = {
     properties.MAPPING: "streams that read this table may have to be restarted, and readers "
     "without column mapping can no longer open it",
@@ -49,7 +48,6 @@ class Alter:
     def __init__(self, thing: Object) -> None:
         self._thing, self._target = thing, ddl.named(thing)
         self._alter = f"ALTER {self._target}"
-        self.restore = RESTORE.format(full(thing.name))
 
     def statement(self, key: str, title: str, sql: str, *causes: Change, **more: Any) -> Statement:
         more.setdefault(
@@ -119,7 +117,7 @@ class Alter:
             case c.DropColumn():
                 key, title = f"drop_column/{at}", f"drop column {at}, with its values"
                 sql = f"{alter} DROP COLUMN {quoting.path(path)}"
-                more = {"risk": "destructive", "action": "delete", "undo": self.restore}
+                more = {"risk": "destructive", "action": "delete", "restorable": True}
             case c.ChangeType():
                 was, now = datatypes.shown(change.was), datatypes.shown(change.now)
                 key, title = f"widen/{at}", f"widen {at} from {was} to {now}"

@@ -3,7 +3,7 @@
 from typing import assert_never
 
 from lely.errors import LelyError
-from lely.steps.tables import ddl, properties, reading, rewriting
+from lely.steps.tables import ddl, keeping, properties, reading, rewriting
 from lely.steps.tables.quoting import full
 from lely.steps.tables.statements import (
     Guard,
@@ -13,7 +13,7 @@ from lely.steps.tables.statements import (
     NothingSlipped,
     Unwritten,
 )
-from lely.steps.tables.warehouse import Row, Warehouse
+from lely.steps.tables.warehouse import Failed, Row, Warehouse
 from lely_ir.tables import Labels, Table
 
 # Maintenance moves files and changes no row.
@@ -32,7 +32,7 @@ def described(guard: Guard) -> str:
         case Unwritten():
             return "stops if anyone has written to the table since the copy began"
         case NothingSlipped():
-            return "stops, and undoes the rewrite with RESTORE, if a write slipped in before it"
+            return "stops if a write slipped in before a rewrite, and undoes that with RESTORE"
     assert_never(guard)
 
 
@@ -77,7 +77,11 @@ def version(warehouse: Warehouse, table: str) -> int:
 
 def _undo_if_slipped(warehouse: Warehouse, guard: NothingSlipped) -> None:
     """No statement can check and swap at once, so the log is read again after the swap."""
-    staged = _staged_at(warehouse, guard.staging)
+    # A job may have replaced the table too, and its work is not ours to undo.
+    noted = keeping.pending(
+        Table(guard.table, properties=_properties(warehouse, guard.table, False))
+    )
+    staged = _staged_at(warehouse, guard.staging) if noted and noted.swapped else None
     commits = [] if staged is None else _since(warehouse, guard.table, staged)
     swaps = [n for n, commit in enumerate(commits) if commit["operation"].startswith(_REPLACED)]
     if not swaps or swaps[-1] == 0:
@@ -120,7 +124,12 @@ def _since(warehouse: Warehouse, table: str, start: int) -> list[Row]:
 
 
 def _staged_at(warehouse: Warehouse, staging: str) -> int | None:
-    noted = _properties(warehouse, staging, False).get(properties.STAGED_AT) or ""
+    try:
+        noted = _properties(warehouse, staging, False).get(properties.STAGED_AT) or ""
+    except Failed as error:
+        if "NOT_FOUND" not in str(error):
+            raise
+        return None
     return int(noted) if noted.isdecimal() else None
 
 

@@ -23,7 +23,7 @@ _BATCH = 200
 _COLUMNS = {
     "runs": "run_id STRING, plan_hash STRING, target STRING, `user` STRING, tool_version STRING, "
     "status STRING, started_at TIMESTAMP, ended_at TIMESTAMP",
-    "steps": "run_id STRING, step_id INT, table_name STRING, `sql` STRING, status STRING, "
+    "steps": "run_id STRING, step_id BIGINT, table_name STRING, `sql` STRING, status STRING, "
     "started_at TIMESTAMP, ended_at TIMESTAMP, error STRING, delta_version_before BIGINT",
     "lock": "id STRING, holder STRING, acquired_at TIMESTAMP, expires_at TIMESTAMP",
 }
@@ -198,19 +198,19 @@ class History:
         )
 
     def _flush(self) -> None:
-        entries, self._unwritten = self._unwritten, []
         rows = ",\n".join(
             f"({text(self.run_id)}, {e.number}, "
             f"{texts([e.statement.object, e.statement.sql, e.status])}, "
             f"{_moment(e.started)}, {_moment(e.ended)}, {text(e.error)}, "
             f"{'NULL' if e.version is None else e.version})"
-            for e in entries
+            for e in self._unwritten
         )
         if rows:
             self._warehouse.execute(
                 f"INSERT INTO {self._steps} (run_id, step_id, table_name, `sql`, status, "
                 f"started_at, ended_at, error, delta_version_before) VALUES\n{rows}"
             )
+        self._unwritten = []
 
 
 def _moment(seconds: float | None) -> str:

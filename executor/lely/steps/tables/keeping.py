@@ -34,7 +34,10 @@ _Object = TypeVar("_Object", bound=Object)
 
 
 class Kept(Node, frozen=True):
-    """Columns are keyed by their path in the spec, dotted and in lower case."""
+    """Columns are keyed by their path in the spec, dotted and in lower case.
+
+    `swapped` is set only in the note that a rewrite's own replacement leaves on the table.
+    """
 
     comment: str | None = None
     owner: str | None = None
@@ -46,6 +49,7 @@ class Kept(Node, frozen=True):
     masks: dict[str, Binding] = {}
     column_tags: dict[str, Labels] = {}
     comments: dict[str, str] = {}
+    swapped: bool = False
 
     def text(self) -> str:
         return msgspec.json.encode(self, order="sorted").decode()
@@ -113,17 +117,17 @@ def renamed(spec: Table, live: Table, tables: Mapping[str, Table]) -> Table:
     )
 
 
-def pending(live: Object | None) -> Kept | None:
+def pending(live: Object | None, key: str = properties.TO_RESTORE) -> Kept | None:
     """What an unfinished run noted on the object before it had to take it away."""
-    text = live.properties.get(properties.TO_RESTORE) if isinstance(live, Table | View) else None
+    text = live.properties.get(key) if isinstance(live, Table | View) else None
     try:
         return msgspec.json.decode(text, type=Kept) if text else None
     except msgspec.DecodeError:
         return Kept()
 
 
-def kept(spec: Object, live: Object, manage: Manage) -> Kept:
-    noted = pending(live) or Kept()
+def kept(spec: Object, live: Object, manage: Manage, noted: Kept | None = None) -> Kept:
+    noted = noted or pending(live) or Kept()
     named = set(map(principal, spec.grants))
     grants = live.grants | noted.grants if manage.grants or not isinstance(live, Table) else {}
     governed = isinstance(spec, Table) and spec.governed

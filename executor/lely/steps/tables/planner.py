@@ -4,6 +4,7 @@ Whatever statement a run stops after, planning again gives the ones that were le
 word. What could not be told from the object itself is noted on it first, in a property.
 """
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -45,6 +46,7 @@ class Setting:
 
     `staging` is the live table that has the name of this one's staging table.
     `unlinked` are the tables whose primary key goes for a while, or for good.
+    `host` is the table that keeps a function's note, and `noted` says that it holds one.
     """
 
     kept: Kept = field(default_factory=Kept)
@@ -54,6 +56,8 @@ class Setting:
     check_order: bool = False
     clone: bool = False
     backups: frozenset[str] = frozenset()
+    host: str | None = None
+    noted: bool = False
 
 
 def statements(
@@ -114,7 +118,14 @@ class _Planner:
     def _from(self, state: Object) -> list[Statement]:
         """What is left to do once the object is in a state that the plan itself brings about."""
         changes = differ.diff(self._want, state, check_order=self._setting.check_order)
-        setting = Setting(self._setting.kept, check_order=self._setting.check_order)
+        setting = dataclasses.replace(
+            self._setting,
+            facts=Facts(),
+            staging=None,
+            unlinked=frozenset(),
+            clone=False,
+            noted=True,
+        )
         return _Planner(self._want, setting).changed(state, changes)
 
     def changed(self, live: Object, changes: list[Change]) -> list[Statement]:
@@ -124,7 +135,8 @@ class _Planner:
         if redefined := _only(c.Redefine, changes):
             return self._replaced(live, redefined[0], changes)
         first = [ch for ch in changes if not isinstance(ch, c.Grant | c.Revoke | c.SetOwner)]
-        noted = keeping.pending(live) is not None
+        noted = bool(self._setting.host and self._setting.noted)
+        noted = noted or keeping.pending(live) is not None
         return [*map(self._alter.of, first), *self.access(live, changes, noted)]
 
     def _replaced(self, live: Object, change: c.Redefine, changes: list[Change]) -> list[Statement]:
@@ -157,7 +169,8 @@ class _Planner:
             else replace(s, widens_access=None)
             for s in self._from(made)
         ]
-        return [first, *rest]
+        noting = self._setting.host and not self._setting.noted
+        return [*[self.note_to_restore(to_restore)] * bool(noting), first, *rest]
 
     def access(self, live: Object, changes: list[Change], noted: bool) -> Iterator[Statement]:
         """The last statements: grants wait for the masks, and the owner for everything."""
@@ -176,9 +189,9 @@ class _Planner:
             )
             for change in _only(c.SetOwner, changes)
         ]
-        done = alter.note(
-            properties.TO_RESTORE, None, "note that all is put back", phase=Phase.FINISH
-        )
+        done = self.note_to_restore(None)
+        if self._setting.host and kept.owner:
+            owners = [replace(statement, phase=done.phase) for statement in owners]
         # The note holds the old owner, so it goes last, unless a new owner would lock us out.
         yield from [*owners, *[done] * noted] if kept.owner else [*[done] * noted, *owners]
 
@@ -233,7 +246,7 @@ class _Planner:
         lost = Kept(
             constraints=kept.constraints, column_tags=kept.column_tags, comments=kept.comments
         )
-        result = rewrite.result({properties.TO_RESTORE: lost.text()} if lost != Kept() else {})
+        result = rewrite.result({properties.TO_RESTORE: replace(lost, swapped=True).text()})
         first = self.backup(live)
         for change in _only(c.SetClustering, changes):
             if result.partitioned_by:
@@ -245,15 +258,21 @@ class _Planner:
             if isinstance(rule, ForeignKey) and rule.references in setting.unlinked
         ]
         noting = any(s.phase == Phase.UNLINK for s in first) and lost.constraints
-        if noting and keeping.pending(live) != lost:
+        if noting and replace(keeping.pending(live) or Kept(), swapped=False) != lost:
             first.insert(0, self.note_to_restore(lost))
         features = {k: v for k, v in live.properties.items() if k.startswith(properties.FEATURE)}
         rest = self._from(replace(result, properties=result.properties | features))
         return first + rewrite.statements(result) + rest
 
-    def note_to_restore(self, lost: Kept) -> Statement:
-        title = "note what has to be put back"
-        return self._alter.note(properties.TO_RESTORE, lost.text(), title, phase=Phase.UNLINK)
+    def note_to_restore(self, lost: Kept | None) -> Statement:
+        """With None, removes the note."""
+        title = "note what has to be put back" if lost else "note that all is put back"
+        text, name = lost.text() if lost else None, self._want.name
+        if host := self._setting.host:
+            lent = Alter(Table(host)).note(properties.FOR_FUNCTION + name, text, title)
+            return replace(lent, object=name, borrows=True)
+        phase = Phase.UNLINK if lost else Phase.FINISH
+        return self._alter.note(properties.TO_RESTORE, text, title, phase=phase)
 
     def backup(self, live: Table) -> list[Statement]:
         want, setting = self._want, self._setting
@@ -358,7 +377,10 @@ class _InPlace:
         for change in filter(_turns_on, _only(c.SetProperties, changes)):
             needed |= {key: value or "" for key, value in change.now.items()}
         for key, value in needed.items():
-            if live.get(key) != value:
+            if (declared := self._want.properties.get(key, value)) not in (value, "id"):
+                reason = f"this change needs {key} to be {value}, and the spec says {declared}"
+                yield blocked(self._want.name, key, reason)
+            elif live.get(key) != value:
                 yield self._alter.switch(key, value)
 
     def _columns(self) -> Iterator[Statement]:
@@ -419,7 +441,7 @@ class _InPlace:
             f"UPDATE {full(table)} SET {name} = {value} WHERE {name} IS NULL",
             risk="rewrite",
             before=guards,
-            undo=self._alter.restore,
+            restorable=True,
         )
 
     def _seed(self) -> Iterator[Statement]:
@@ -441,7 +463,7 @@ class _InPlace:
                 change,
                 risk="rewrite" if is_new else "destructive",
                 before=(NoRows(f"SELECT count(*) FROM ({others})", refusal),) * is_new,
-                undo=alter.restore,
+                restorable=True,
             )
             yield alter.note(properties.SEED, change.digest, "note which seed it holds")
         if is_new:

@@ -77,7 +77,9 @@ class Migration:
                 found[diff.spec.name] = keeping.fingerprint(diff.kept)
                 policies = self.live.facts.get(diff.live.name, Facts()).policies
                 if policies is not None:
-                    found[f"the policies of {diff.spec.name}"] = keeping.fingerprint(policies)
+                    found[f"the policies of {diff.spec.name}"] = keeping.fingerprint(
+                        [(p.name, p.type) for p in policies]
+                    )
         return found
 
 
@@ -146,13 +148,18 @@ def compare(desired: Desired, live: Live, choices: Choices | None = None) -> lis
         for name, spec in _tables(desired.objects).items()
         if name == spec.name or spec.name not in live.relations
     }
-    diffs = []
+    diffs, notes = [], _function_notes(desired, live)
     for spec in selected(desired, choices.select):
         found = live.find(spec)
         if isinstance(spec, Table) and isinstance(found, Table):
             found = keeping.renamed(spec, found, tables)
         alike = found is not None and type(found) is type(spec)
-        kept = keeping.kept(spec, found, desired.manage) if found and alike else Kept()
+        noted = notes.get(spec.name)
+        kept = (
+            keeping.kept(spec, found, desired.manage, noted[1] if noted else None)
+            if found and alike
+            else Kept()
+        )
         want = keeping.completed(spec, kept)
         shallow = bool(found and live.facts.get(found.name, Facts()).unreadable)
         changes = differ.diff(
@@ -180,9 +187,11 @@ def plan(desired: Desired, live: Live, choices: Choices | None = None) -> Migrat
         found += planner.statements(spec, None, [], planner.Setting())[:1]
     unlinked = frozenset(diff.spec.name for diff in diffs if _loses_key(diff))
     backups = frozenset(name for name in live.relations if rewriting.BACKUP in name)
+    notes, hosts = _function_notes(desired, live), _hosts(diffs)
     for diff in diffs:
+        name = diff.spec.name
         if reason := _conflict(diff, live, owners):
-            found.append(blocked(diff.spec.name, "conflict", reason))
+            found.append(blocked(name, "conflict", reason))
             continue
         setting = planner.Setting(
             diff.kept,
@@ -192,6 +201,8 @@ def plan(desired: Desired, live: Live, choices: Choices | None = None) -> Migrat
             choices.check_order,
             choices.clone,
             backups,
+            host=notes[name][0] if name in notes else hosts.get(name) if diff.live else None,
+            noted=name in notes,
         )
         found += planner.statements(diff.want, diff.live, diff.changes, setting)
     found += _keys_in_the_way(diffs, live, unlinked)
@@ -214,6 +225,31 @@ def _tables(specs: Iterable[Object]) -> Mapping[str, Table]:
     """By name, and by former name."""
     tables = [spec for spec in specs if isinstance(spec, Table)]
     return {t.renamed_from: t for t in tables if t.renamed_from} | {t.name: t for t in tables}
+
+
+def _hosts(diffs: list[Diff]) -> dict[str, str]:
+    """For each function, a table of ours that exists and calls it, if only through another."""
+    functions = {d.spec.name: d.spec.needs for d in diffs if isinstance(d.spec, Function)}
+    found: dict[str, str] = {}
+    for diff in diffs:
+        if isinstance(diff.spec, Table) and isinstance(diff.live, Table) and not diff.spec.governed:
+            called = list(diff.spec.needs)
+            for name in called:
+                if name in functions and name not in found:
+                    found[name] = diff.spec.name
+                    called += functions[name]
+    return found
+
+
+def _function_notes(desired: Desired, live: Live) -> dict[str, tuple[str, Kept | None]]:
+    """For each function whose replacement is unfinished, the table with its note, and the note."""
+    return {
+        key.removeprefix(properties.FOR_FUNCTION): (spec.name, keeping.pending(table, key))
+        for spec in desired.objects
+        if isinstance(table := live.find(spec), Table)
+        for key in table.properties
+        if key.startswith(properties.FOR_FUNCTION)
+    }
 
 
 def _awaited(desired: Desired, live: Live, diffs: list[Diff], owners: Owners) -> Iterator[str]:
@@ -277,7 +313,11 @@ def _sort_the_rest(migration: Migration, owners: Owners) -> None:
         relation = live.relations.get(name)
         if owner := owners.of(name):
             migration.owned[name] = owner
-        elif relation is None or not properties.is_managed(relation.properties):
+        elif (
+            relation is None
+            or rewriting.BACKUP in name
+            or not properties.is_managed(relation.properties)
+        ):
             migration.unmanaged.append(name)
         elif mode_of(desired, name) == "additive":
             migration.orphaned.append(name)

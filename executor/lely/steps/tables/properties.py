@@ -8,9 +8,12 @@ from lely_ir.tables import Labels
 MARKER = "deltaplan.managed"
 SEED = "deltaplan.seed"
 #: Work that is begun and not finished. It is kept on the table, so that any later plan sees it.
-TO_RESTORE = "lely.pending.restore"
-TO_BACKFILL = "lely.pending.backfill"
-TO_SEED = "lely.pending.seed"
+PENDING = "lely.pending."
+TO_RESTORE = PENDING + "restore"
+TO_BACKFILL = PENDING + "backfill"
+TO_SEED = PENDING + "seed"
+#: Followed by a function's name. A function has no properties, so a table that uses it lends one.
+FOR_FUNCTION = PENDING + "function."
 #: On a staging table: the table it is for, and the version of that table it was filled from.
 STAGING_OF = "lely.staging.table"
 STAGED_AT = "lely.staging.version"

@@ -1,10 +1,11 @@
 """Fills in what the compiler could not know: a bundle's resolved values, and other steps'."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from lely.errors import LelyError, Refused
 from lely.steps.tables.warehouse import Warehouse
@@ -19,44 +20,41 @@ _NAMES = {"name", "needs", "references", "function", "renamed_from", "history_sc
 _NAMES |= {"made_elsewhere", "modes", "owned"}
 
 
-def resolve(
-    desired: Desired, given: Mapping[str, str], ask_bundle: Callable[[], dict[str, Any]]
-) -> Desired:
-    """`given` are the step's own `vars`. `ask_bundle` gives `databricks bundle validate`'s JSON."""
-    link = desired.bundle
-    config = ask_bundle() if link and link.asked else {}
-    for reference, assumed in link.assumed.items() if link and link.asked else ():
+def resolve(desired: Desired, given: Mapping[str, str], config: dict[str, Any] | None) -> Desired:
+    """`given` are the step's own `vars`. `config` is from `databricks bundle validate`, if any."""
+    for reference, assumed in desired.bundle.assumed.items() if desired.bundle else ():
         if (actual := _in_bundle(config, reference)) not in (None, assumed):
             raise Refused(
                 f'the bundle\'s files give {reference} as "{assumed}", and the CLI as "{actual}"; '
                 "set the value under the target's `vars` in stevin.yml"
             )
+    if not desired.late:
+        return desired
+    late, desired = desired.late, replace(desired, late={})
+    needed = _PLACEHOLDER.findall(msgspec.json.encode(replace(desired, made_elsewhere=())).decode())
     values = {}
-    for placeholder, reference in desired.late.items():
+    for placeholder, reference in late.items():
         name = reference.removeprefix("var.")
         value = given[name] if name in given else _in_bundle(config, reference)
-        if value is None:
-            raise LelyError(f"the bundle gives no value for ${{{reference}}}")
-        if not _PLAIN.fullmatch(value):
+        if value is not None and _PLAIN.fullmatch(value):
+            values[placeholder] = value
+        elif placeholder not in needed:
+            values[placeholder] = placeholder
+        elif value is None:
+            why = "the bundle gives it no value" if config else "it needs the Databricks CLI"
+            raise LelyError(f"${{{reference}}} cannot be resolved: {why}")
+        else:
             raise LelyError(
                 f'${{{reference}}} is "{value}". A value that is known only at plan time can be '
                 "one part of a name, of letters, digits and _ - + @"
             )
-        values[placeholder] = value
-    if not values:
-        return desired
-    data = _filled(msgspec.to_builtins(msgspec.structs.replace(desired, late={})), values, False)
-    resolved = msgspec.convert(data, Desired)
+    resolved = msgspec.convert(_filled(msgspec.to_builtins(desired), values, False), Desired)
     seen = set(resolved.made_elsewhere)
     for spec in resolved.objects:
         if spec.name in seen:
             raise LelyError(f"{spec.name} has two specs, or a spec and a place in the bundle")
         seen.add(spec.name)
     return resolved
-
-
-def is_late(text: str) -> bool:
-    return bool(_PLACEHOLDER.search(text))
 
 
 def _filled(data: Any, values: dict[str, str], is_name: bool) -> Any:
@@ -72,7 +70,7 @@ def _filled(data: Any, values: dict[str, str], is_name: bool) -> Any:
     return data
 
 
-def _in_bundle(config: dict[str, Any], reference: str) -> str | None:
+def _in_bundle(config: dict[str, Any] | None, reference: str) -> str | None:
     found: Any = config
     space, *rest = reference.split(".")
     for part in ("variables", *rest, "value") if space == "var" else (space, *rest):

@@ -20,7 +20,7 @@ from lely.steps.tables.statements import (
     Statement,
     Unwritten,
 )
-from lely_ir.tables import Array, Check, DataType, Field, Labels, Map, Struct, Table
+from lely_ir.tables import Array, Check, DataType, Field, Labels, Map, PrimaryKey, Struct, Table
 
 STAGING = "__deltaplan_rewrite"
 BACKUP = "__deltaplan_backup_"
@@ -36,8 +36,10 @@ def is_needed(changes: Iterable[Change], live: Table) -> bool:
     return any(
         converts(change)
         or isinstance(change, c.SetPartitioning)
-        # Delta does not widen a partition column in place.
-        or (isinstance(change, c.ChangeType) and change.path[0].lower() in partitions)
+        # Delta neither widens nor drops a partition column in place.
+        or (
+            isinstance(change, c.ChangeType | c.DropColumn) and change.path[0].lower() in partitions
+        )
         for change in changes
     )
 
@@ -89,6 +91,10 @@ class Rewrite:
             scalars = isinstance(change.was, str) and isinstance(change.now, str)
             if not (scalars or wanted[change.path[0].lower()].using):
                 yield f"{dotted(change.path)} changes its kind; give {change.path[0]} a `using`"
+        for rule in self.want.constraints:
+            keys = rule.columns if isinstance(rule, PrimaryKey) else ()
+            if any(wanted[key.lower()].nullable for key in keys):
+                yield f"its primary key {rule.name} could not be put back on a nullable column"
         gone = [n for n in datatypes.by_name(self.live.columns) if n not in wanted]
         for column in self._held_back():
             if column.using and any(tokens.mentions(column.using, (name,)) for name in gone):
@@ -115,11 +121,13 @@ class Rewrite:
             for column in want.columns
             if column not in held_back
         )
-        carried = (properties.SEED, properties.MAPPING, properties.WIDENING, properties.TO_BACKFILL)
+        carried = (properties.SEED, properties.MAPPING, properties.WIDENING)
         values = {
             key: value
             for key, value in live.properties.items()
-            if key in carried or not properties.is_bookkeeping(key)
+            if key in carried
+            or key.startswith(properties.PENDING)
+            or not properties.is_bookkeeping(key)
         }
         if ddl.needs_mapping(columns):
             values.setdefault(properties.MAPPING, "name")
@@ -175,6 +183,7 @@ class Rewrite:
                         "if that is meant, say how with `using`"
                     )
                     before.append(counting(name, altered, refusal))
+                after += _nested_intact(name, value, column)
                 if conversions:
                     sql = f"SELECT abs({_count(name, old)} - {_count(staging, word(column.name))})"
                     after.append(NoRows(sql, f"values of {column.name} became NULL in the copy"))
@@ -188,6 +197,7 @@ class Rewrite:
                 "create_staging",
                 "create a staging table in the new shape",
                 ddl.create(Table(staging, columns=tuple(columns), properties=marks), again=True),
+                before=(NothingSlipped(name, staging),),
                 undo=leaves,
             ),
             alter.statement(
@@ -215,7 +225,7 @@ class Rewrite:
                 risk="destructive" if losses else "rewrite",
                 before=(Unwritten(name, staging),),
                 warnings=(*losses, "streams that read this table have to start again"),
-                undo=alter.restore,
+                restorable=True,
             ),
             drop_staging(self.want),
         ]
@@ -249,6 +259,21 @@ class Rewrite:
             if len(path) > 1 and not field.nullable and path[:1] not in later:
                 wrong = f"{'.'.join(map(word, path))} IS NULL"
                 yield counting(staging, wrong, f"{dotted(path)} holds NULL in the copy")
+
+
+def _nested_intact(table: str, value: str, column: Field) -> list[Guard]:
+    """Some Delta releases store a NULL struct as a struct of NULLs when they have to cast it."""
+    kinds = [field.type for _, field in datatypes.walk([column])]
+    padded = any(isinstance(kind, str) and kind.startswith("char") for kind in kinds)
+    if padded or not any(isinstance(kind, Struct) for kind in kinds):
+        return []
+    old, new = (
+        f"(SELECT coalesce(sum(hash(to_json({what}))), 0) FROM {full(name)})"
+        for name, what in ((table, value), (table + STAGING, word(column.name)))
+    )
+    return [
+        NoRows(f"SELECT abs(CAST({old} <> {new} AS INT))", f"{column.name} differs in the copy")
+    ]
 
 
 def _count(table: str, what: str) -> str:

@@ -26,6 +26,10 @@ def refuse_blocked(statements: Sequence[Statement]) -> None:
         raise Blocked("\n".join(["nothing was changed, as some changes cannot be made:", *stops]))
 
 
+def _runs_alone(lane: list[Statement]) -> bool:
+    return any(statement.heavy or statement.borrows for statement in lane)
+
+
 class Run:
     """`look` plans again, to see what became of a statement whose answer was lost."""
 
@@ -68,12 +72,10 @@ class Run:
             self._migration.statements, lambda s: (s.phase, levels.get(s.object, 0))
         ):
             lanes = [list(lane) for _, lane in groupby(wave, lambda s: s.object)]
-            light = [lane for lane in lanes if not any(s.heavy for s in lane)]
-            self._warehouse.each(self._lane, light)
-            for lane in lanes:
-                if any(statement.heavy for statement in lane):
-                    # In a thread too, so that an interrupt cannot lose the statement's id.
-                    self._warehouse.each(self._lane, [lane])
+            self._warehouse.each(self._lane, [lane for lane in lanes if not _runs_alone(lane)])
+            for lane in filter(_runs_alone, lanes):
+                # In a thread too, so that an interrupt cannot lose the statement's id.
+                self._warehouse.each(self._lane, [lane])
 
     def _lane(self, lane: list[Statement]) -> None:
         """One object's statements. Once begun it goes on, so that no object is left half done."""
@@ -94,7 +96,7 @@ class Run:
         try:
             if history:
                 history.confirm(ask=risky)
-            if (statement.undo or "").startswith("RESTORE"):
+            if statement.restorable:
                 version = guards.version(warehouse, statement.object)
                 self._log.info(f"{statement.object} is at version {version} before this")
             if history and risky:
@@ -110,8 +112,7 @@ class Run:
             if history:
                 status = "unknown" if isinstance(error, Lost) else "failed"
                 entry = Entry(number, statement, status, started, time.time(), str(error), version)
-                with signals.shielded():
-                    history.record(entry)
+                history.record(entry)
             if isinstance(error, signals.Stopped):
                 raise
             sql = statement.sql or ""
@@ -145,7 +146,7 @@ class Run:
             self._warehouse.execute(statement.sql)
 
     def _say_what_is_owed(self) -> None:
-        """A function has no properties, so nothing on it notes the grants that it has lost."""
+        """With no table to keep a note on, nothing else recalls what a function has lost."""
         functions = {d.spec.name for d in self._migration.diffs if isinstance(d.spec, Function)}
         for statement in self._migration.statements:
             replaced = statement.object in functions and f"{statement.object}/replace" in self._done

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from lely.model import Change
-from lely.steps.tables import guards
+from lely.steps.tables import guards, quoting, rewriting
 from lely.steps.tables.live import Facts
 from lely.steps.tables.planning import Migration
 from lely.steps.tables.statements import Statement
@@ -16,7 +16,7 @@ def changes(migration: Migration) -> list[Change]:
     for diff in migration.diffs:
         if diff.live and diff.live.name in facts:
             facts[diff.spec.name] = facts[diff.live.name]
-    return [_change(s, facts.get(s.object, Facts())) for s in migration.statements]
+    return [_change(s, facts.get(s.object, Facts(size=0))) for s in migration.statements]
 
 
 def _change(statement: Statement, facts: Facts) -> Change:
@@ -34,7 +34,10 @@ def _change(statement: Statement, facts: Facts) -> Change:
         size = "size unknown" if facts.size is None else f"the table holds {_bytes(facts.size)}"
     notes = [f"WIDENS ACCESS: {statement.widens_access}"] if statement.widens_access else []
     notes += [f"risk: {statement.risk} · {size}", *statement.notes]
-    notes.append(f"undo: {statement.undo or 'nothing to undo; it is bookkeeping'}")
+    undo = statement.undo or "nothing to undo; it is bookkeeping"
+    if statement.restorable:
+        undo = f"RESTORE TABLE {quoting.full(name)} TO VERSION AS OF <the one that apply prints>"
+    notes.append(f"undo: {undo}")
     title, *rest = statement.title.split("\n")
     return Change(
         statement.id,
@@ -60,6 +63,10 @@ def notes(migration: Migration) -> Iterator[str]:
         yield f"this plan widens access to {listed(widening)}"
     if any(statement.sql is None for statement in migration.statements):
         yield "a change is blocked, so applying this step is refused"
+    changing = {statement.object for statement in migration.statements}
+    for name in migration.live.relations:
+        if rewriting.BACKUP in name and name.partition(rewriting.BACKUP)[0] in changing:
+            yield f"{name} is a clone from an earlier run; one of that name is not made again"
     if migration.orphaned:
         yield f"orphaned, and kept as the schema is additive: {listed(migration.orphaned)}"
     if migration.unmanaged:

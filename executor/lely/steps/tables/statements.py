@@ -69,7 +69,8 @@ class Statement(Node, frozen=True):
 
     `key` is the same in every plan that has the statement, so a run that stopped halfway plans
     again to a part of what was reviewed. `undo` and `notes` are no part of what is reviewed.
-    `scans`: it reads every row, whatever its risk.
+    `scans`: it reads every row, whatever its risk. `borrows`: it alters another object.
+    `restorable`: the table's version is taken first, and RESTORE to that undoes it.
     """
 
     object: str
@@ -87,6 +88,8 @@ class Statement(Node, frozen=True):
     undo: str | None = None
     notes: tuple[str, ...] = ()
     scans: bool = False
+    borrows: bool = False
+    restorable: bool = False
 
     @property
     def id(self) -> str:

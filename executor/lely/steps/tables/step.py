@@ -1,6 +1,7 @@
 """The `stevin` step."""
 
 import dataclasses
+import shutil
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -50,6 +51,8 @@ class TablesOptions:
     check_order: bool = False
     #: How many statements are sent at once.
     parallel: int = PARALLEL
+    #: Ignored, as no program is started. Configs that name a stevin to run still load.
+    executable: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not 1 <= self.parallel <= _MOST_PARALLEL:
@@ -127,7 +130,7 @@ def desired_of(ctx: Context[TablesOptions]) -> Desired:
                 f'the tables\' target "{compiled.target}" is for {normal_host(host)}, but this run '
                 f"is for {ctx.host}; choose it with --profile or DATABRICKS_HOST"
             )
-        desired = resolving.resolve(compiled, ctx.options.vars, lambda: _bundle(ctx, compiled))
+        desired = resolving.resolve(compiled, ctx.options.vars, _bundle(ctx, compiled))
         awaited = (*desired.made_elsewhere, *keeping.lower(ctx.options.wait_for))
         ctx.memo["desired"] = msgspec.structs.replace(desired, made_elsewhere=awaited)
     found: Desired = ctx.memo["desired"]
@@ -145,13 +148,18 @@ def warehouse_of(ctx: Context[TablesOptions]) -> Warehouse:
     return found
 
 
-def _bundle(ctx: Context[TablesOptions], compiled: Desired) -> dict[str, Any]:
-    assert compiled.bundle
+def _bundle(ctx: Context[TablesOptions], compiled: Desired) -> dict[str, Any] | None:
+    link = compiled.bundle
+    if not (link and link.asked and shutil.which("databricks", path=ctx.env.get("PATH", ""))):
+        return None
     linked = ctx.options.bundle
     target = ctx.target if linked else compiled.target
-    options = linked.options if linked else BundleOptions(compiled.bundle.folder)
+    options = linked.options if linked else BundleOptions(link.folder)
     calls = Calls(dataclasses.replace(ctx, target=target), options, linked and linked.compiled)
     with calls.open():
+        if linked:
+            return calls.summary()
+        # A bundle that lely does not deploy may have a state that only Terraform can read.
         done = calls.run("validate", ["-o", "json"], calls.new_cache())
     config: dict[str, Any] = decode(done.stdout, dict[str, Any], "validate")
     return config

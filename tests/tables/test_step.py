@@ -1,0 +1,113 @@
+"""The step through the installed commands."""
+
+import json
+import signal
+
+import pytest
+
+from harness import BIN, wait_for
+from lelyc import standin
+from tables.scenarios import RETYPED, TRIPS
+from tables.workspace.server import Hang
+
+pytest.importorskip("databricks.sdk")
+NAME = "table: ${catalog}.fleet.trips"
+BUNDLE = """
+bundle: {name: shop}
+variables: {catalog: {default: main}, warehouse_id: {lookup: {warehouse: Shared}}}
+resources: {schemas: {raw: {catalog_name: "${var.catalog}", name: raw}}}
+targets: {dev: {default: true, mode: %s}}
+"""
+
+
+@pytest.fixture
+def tables(connected):
+    connected.config("steps: [{name: tables, uses: stevin}]")
+    connected.write(
+        "stevin.yml", "history_schema: main.log\ntargets: {dev: {vars: {catalog: main}}}"
+    )
+    connected.write("tables/trips.yml", NAME + TRIPS)
+    return connected
+
+
+def test_a_reviewed_plan_is_applied_listed_and_left_by_a_destroy(tables, workspace):
+    tables.plan()
+    for form in ("md", "json"):
+        shown = tables.run("lelyc", "show", "plan.lp", "-f", form).out
+        assert all(words in shown for words in ("USING DELTA", "risk: meta", "undo: DROP TABLE"))
+
+    assert "main.fleet.trips" in tables.execute().out
+
+    assert "main.fleet.trips  deployed" in tables.run("lely-exec", "status", "plan.lp").out
+    assert "tables hold data" in tables.destroy().text
+    assert "main.fleet.trips" in workspace.catalog.entries
+
+
+def test_an_interrupt_cancels_the_statement_and_frees_the_lock(tables, workspace):
+    workspace.sql("CREATE SCHEMA main.fleet", "CREATE TABLE main.fleet.trips (id INT, fare STRING)")
+    tables.write("tables/trips.yml", NAME + RETYPED)
+    hung = []
+
+    def hang(sql):
+        if sql.startswith("INSERT OVERWRITE"):
+            hung.append(sql)
+            raise Hang
+
+    workspace.before = hang
+    running = tables.start("lely", "apply", "-t", "dev", "--yes", "--allow-destructive")
+    wait_for(lambda: hung or running.poll() is not None)
+    running.send_signal(signal.SIGINT)
+
+    assert "interrupted" in tables.finish(running, None).text
+    assert len(workspace.cancelled) == 1
+    assert workspace.sql("SELECT holder FROM main.log.lock") == [(None,)]
+    assert workspace.sql("SELECT status FROM main.log.runs") == [("failed",)]
+
+
+def test_check_reports_a_spec_mistake_of_any_target(tables):
+    tables.write("stevin.yml", "targets: {dev: {vars: {catalog: main}}, prod: {}}")
+
+    ran = tables.run("lelyc", "check", code=None)
+
+    assert ran.code
+    assert 'tables/trips.yml:1:8: error: there is no variable "catalog"' in ran.text
+
+
+def test_a_name_from_a_bundle_in_development_mode_is_asked_of_the_cli(tables, workspace):
+    tables.write("databricks.yml", BUNDLE % "development")
+    tables.write("stevin.yml", "bundle: databricks.yml")
+    tables.write("tables/trips.yml", "table: ${catalog}.${resources.schemas.raw.name}.t" + TRIPS)
+    answer = {
+        "status": "success",
+        "username": "ana",
+        "variables": {"catalog": {"value": "main"}},
+        "resources": {"schemas": {"raw": {"catalog_name": "main", "name": "dev_Ana_raw"}}},
+    }
+    script = f"[ $1 = --version ] && echo 'Databricks CLI v1.3.0' || echo '{json.dumps(answer)}'"
+    folder = tables.script("../bin/databricks", script).parent
+    env = {"PATH": f"{folder}:{tables.env['PATH']}", "DATABRICKS_WAREHOUSE_ID": None}
+    assert "no schema main.dev_ana_raw yet" in tables.planned(env=env)["tables"]["reason"]
+
+    workspace.sql("CREATE SCHEMA main.dev_ana_raw")
+
+    (change,) = tables.planned(env=env)["tables"]["changes"]
+    assert change["key"] == "main.dev_ana_raw.t/create"
+
+
+def test_the_step_waits_for_a_schema_that_a_bundle_step_above_declares(tables, workspace):
+    tables.env |= standin.install(tables.home / "standin") | workspace.env
+    tables.env["PATH"] = f"{tables.home / 'standin/bin'}:{BIN}:/usr/bin:/bin"
+    tables.write(
+        "databricks.yml",
+        BUNDLE.replace("{lookup: {warehouse: Shared}}", "{default: x}") % "production",
+    )
+    tables.config(
+        """
+        steps:
+          - {name: app, uses: bundle}
+          - {name: tables, uses: stevin, with: {vars: {s: $<steps.app.resources.schemas.raw.name>}}}
+        """
+    )
+    tables.write("tables/trips.yml", "table: main.${s}.trips" + TRIPS)
+
+    assert "no schema main.raw yet" in tables.planned()["tables"]["reason"]
