@@ -30,6 +30,8 @@ create type pair as (a int, b int);
 create index by_person on orders (person) where total between 1 and 2 and person > 0;
 create materialized view totals as select person, sum(total) from orders group by 1;
 create unique index on totals (person);
+create materialized view kinds as select id from people where kind in ('a', 'b');
+create policy few on orders using (total between 1 and 2 and person > 0);
 create function touch() returns trigger language plpgsql as $$ begin return new; end; $$;
 create function sign_of(n int) returns int language sql
 begin atomic select case when n < 0 then -1 else 1 end; end;
@@ -185,6 +187,14 @@ def test_an_ambiguous_rename_stops_the_plan(db, more, after, said):
 
     with pytest.raises(LelyError, match=said):
         db.plan(after, renames={"app.users.name": "nick"})
+
+
+def test_a_column_that_gets_a_new_counter_counts_on_from_its_rows(db):
+    db.has("create table t (id int primary key); insert into t values (7);")
+
+    for number, kind in enumerate(("serial", "int generated always as identity", "serial"), 8):
+        db.deploy(f"create table t (id {kind} primary key)")
+        assert db.run("insert into app.t default values returning id") == [(number,)]
 
 
 def test_a_swap_of_names_stops_the_plan(db):

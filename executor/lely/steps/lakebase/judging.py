@@ -70,6 +70,7 @@ _RULES: tuple[tuple[str, Action, str, bool], ...] = (
     (rf"alter type {_NAME} add value ", "update", "extend type", False),
     (rf"alter {_THING} {_NAME} owner to ", "update", "keep owner of", False),
     (rf"(?:grant|revoke) \w+ (?:\({_PART}\) )?on {_NAME}", "update", "keep grants on", False),
+    (rf"select setval\(pg_get_serial_sequence\('{_NAME}', ", "update", "count on in", False),
     (rf"comment on (?:column|{_THING}) {_NAME}", "update", "comment on", False),
 )
 _ANY = re.compile(rf"alter \w+ {_NAME}", re.I)

@@ -1,12 +1,12 @@
 """Stops data from being lost by accident. Only `discard` lets it go."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from lely.errors import LelyError
 from lely.steps.lakebase import judging
 from lely.steps.lakebase.differ import Catalog
 from lely.steps.lakebase.judging import Statement
-from lely.steps.lakebase.names import Name, quoted, shown
+from lely.steps.lakebase.names import Name, literal, quoted, shown
 from lely.suggest import closest, listed
 
 _MOST_SHOWN = 20
@@ -56,6 +56,25 @@ def _doubt(name: Name, added: list[Name]) -> str:
         keep = "If it is moving, run ALTER TABLE … SET SCHEMA first."
     others = listed((shown(*new) for new in added), 3)
     return f"{old} would be dropped, and {others} added. {keep} {let_go}"
+
+
+def counters(live: Catalog, wanted: Catalog) -> Iterator[str]:
+    """A column that becomes serial or an identity would count from 1, over the keys it has."""
+    starts = {
+        (sequence.quoted_full_table_name, sequence.column_name): sequence.start_value
+        for key, sequence in wanted.sequences.items()
+        if key not in live.sequences and sequence.increment_by > 0
+    }
+    for key in sorted(live.tables.keys() & wanted.tables.keys()):
+        had = live.tables[key].columns
+        for name, column in wanted.tables[key].columns.items():
+            if name not in had or column.dbtype not in ("smallint", "integer", "bigint"):
+                continue
+            start = 1 if column.is_identity and not had[name].is_identity else None
+            if (start := starts.get((key, name), start)) is not None:
+                sequence = f"pg_get_serial_sequence({literal(key)}, {literal(name)})"
+                top = f"max({quoted(name)})"
+                yield f"select setval({sequence}, {top}) from {key} having {top} >= {start};"
 
 
 def guarded(sql: str, live: Catalog, discard: Collection[Name]) -> Statement:

@@ -76,6 +76,8 @@ def read_files(ctx: Context[SchemaOptions], server: Server, live: Session) -> Wa
         scratch.load(session, live, msgspec.convert(ctx.compiled, SchemaFiles).statements, schemas)
         renaming = renames.undo(session, live, options.renames, schemas)
         catalog = differ.inspect(session)
+        for view in catalog.materialized_views.values():
+            view.definition = scratch.once_more(session, view.definition)
         unseen = _unseen(session, schemas)
     if outside := differ.keep(catalog, schemas):
         raise LelyError(f"the SQL files make {listed(outside)}, outside this step's `schemas`")
@@ -110,7 +112,7 @@ def compute(session: Session, wanted: Wanted, options: SchemaOptions) -> Migrati
     rest += (losses.guarded(s, live, discard) for s in diff if not s.startswith("create schema "))
     for key, view in (after.views | after.materialized_views).items():
         rest += map(Statement, views.column_comments(live.relations.get(key), view))
-    rest += map(Statement, [*access, *old_types])
+    rest += map(Statement, [*losses.counters(live, after), *access, *old_types])
     statements = [_adding(sql, value, rest) for sql, value in new_values.items()] + rest
     renaming = list(map(Statement, wanted.renames))
     held = msgspec.json.encode([session.info.dbname, fingerprint, statements, renaming])

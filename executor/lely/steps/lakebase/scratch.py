@@ -45,6 +45,10 @@ select format('drop index %%s; %%s', c.oid::regclass, pg_get_indexdef(c.oid))
 from pg_index join pg_class c on c.oid = indexrelid join pg_namespace n on n.oid = relnamespace
 where nspname = any(%(schemas)s) and indpred is not null and not indisexclusion
   and relkind = 'i' and not relispartition
+union all
+select format('alter policy %%I on %%I.%%I %%s %%s', policyname, schemaname, tablename,
+              'using (' || qual || ')', 'with check (' || with_check || ')')
+from pg_policies where schemaname = any(%(schemas)s)
 """
 
 
@@ -97,6 +101,14 @@ def load(
     scratch.execute("set search_path = ''")
     for (sql,) in scratch.execute(_ONCE_MORE, {"schemas": schemas}).fetchall():
         scratch.execute(sql)
+
+
+def once_more(scratch: Session, query: str) -> str:
+    """A materialized view cannot be replaced, so a plain one takes its query through again."""
+    scratch.execute(f"create temporary view again as {query}")
+    written = scratch.execute("select pg_get_viewdef('pg_temp.again'::regclass, 0)").fetchall()
+    scratch.execute("drop view pg_temp.again")
+    return str(written[0][0])
 
 
 def _without_installed_extensions(
