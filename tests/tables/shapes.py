@@ -56,8 +56,8 @@ class Part:
 
 
 class Pair:
-    def __init__(self, seed, *, nested=True):
-        self._random, self._nested, self._made = random.Random(seed), nested, 0
+    def __init__(self, seed):
+        self._random, self._made = random.Random(seed), 0
         key = Part("id", "int", keys={"nullable": False})
         self.old = [key, *self._parts(0, 4)]
         self.new = [key, *self._changed(self.old[1:], 0)]
@@ -65,6 +65,10 @@ class Pair:
 
     def _chance(self, of):
         return self._random.random() < of
+
+    def _scalar(self, kinds, depth):
+        # Spark cannot read a struct that has both a varchar and a name that needs quoting.
+        return self._random.choice([kind for kind in kinds if not (depth and "char" in kind)])
 
     def _name(self):
         self._made += 1
@@ -75,11 +79,11 @@ class Pair:
     def _parts(self, depth, count):
         parts = []
         for _ in range(count):
-            if self._nested and depth < 2 and self._chance(0.3):
+            if depth < 2 and self._chance(0.3):
                 kind = self._random.choice(["struct", "array", "map"])
                 parts.append(Part(self._name(), kind, True, self._parts(depth + 1, 2)))
             else:
-                kind = self._random.choice(list(SCALARS))
+                kind = self._scalar(SCALARS, depth)
                 parts.append(Part(self._name(), kind, SCALARS[kind][1]))
             parts[-1].keys = self._keys(parts[-1], depth)
         return parts
@@ -99,7 +103,8 @@ class Pair:
                 continue
             new = replace(old, parts=old.parts and self._changed(old.parts, depth + 1))
             if not old.parts and self._chance(0.25):
-                new.kind, new.value = self._random.choice(list(SCALARS[old.kind][2].items()))
+                new.kind = self._scalar(SCALARS[old.kind][2], depth)
+                new.value = SCALARS[old.kind][2][new.kind]
             new.keys = self._keys(new, depth)
             if self._chance(0.2):
                 new.name, new.keys["renamed_from"] = self._name(), old.name

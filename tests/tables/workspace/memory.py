@@ -282,6 +282,7 @@ class Memory:
         rows = self._evaluated(words.rest())[1]
         new = [dict(zip(map(str.lower, names), row, strict=True)) for row in rows]
         table.rows = new if overwrite else table.rows + new
+        table.clustering = [] if overwrite else table.clustering
         self._commit(name, "WRITE", table)
 
     def _update(self, words):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 from lely.steps.tables.definition import type_of
@@ -94,24 +95,27 @@ class Spark:
         transaction.commit(jvm.PythonUtils.toSeq([]).toList(), manual)
 
 
-def _type(kind):
+def _type(kind, texts=None):
+    """The log calls char and varchar `string`. `texts` gives what each of those really is."""
     if isinstance(kind, str):
-        return type_of(kind)
+        return next(texts) if texts and kind == "string" else type_of(kind)
     if kind["type"] == "array":
-        return Array(_type(kind["elementType"]))
+        return Array(_type(kind["elementType"], texts))
     if kind["type"] == "map":
-        return Map(_type(kind["keyType"]), _type(kind["valueType"]))
-    return Struct(tuple(map(_field, kind["fields"])))
+        return Map(_type(kind["keyType"], texts), _type(kind["valueType"], texts))
+    return Struct(tuple(_field(field, texts) for field in kind["fields"]))
 
 
-def _field(field):
+def _field(field, texts):
     said, identity = field["metadata"], None
+    if not texts and (raw := said.get("__CHAR_VARCHAR_TYPE_STRING")):
+        texts = iter(re.findall(r"(?:var)?char\(\d+\)|string", raw))
     if "delta.identity.start" in said:
         always = not said["delta.identity.allowExplicitInsert"]
         identity = Identity(always, said["delta.identity.start"], said["delta.identity.step"])
     return Field(
         field["name"],
-        _type(said.get("__CHAR_VARCHAR_TYPE_STRING") or field["type"]),
+        _type(field["type"], texts),
         field["nullable"],
         said.get("comment") or None,
         identity=identity,

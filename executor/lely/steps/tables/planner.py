@@ -327,7 +327,7 @@ class _InPlace:
         settings: list[Change] = [
             *_only(c.SetDefault, changes),
             *_only(c.SetComment, changes),
-            *_only(c.SetClustering, changes),
+            *(ch for ch in _only(c.SetClustering, changes) if ch.was or not self._reclusters()),
             *(ch for ch in _only(c.SetProperties, changes) if not _turns_on(ch)),
             *(ch for ch in _only(c.SetMask, changes) if ch.path[0].lower() not in filled),
             *_only(c.SetRowFilter, changes),
@@ -444,6 +444,11 @@ class _InPlace:
             restorable=True,
         )
 
+    def _reclusters(self) -> bool:
+        """INSERT OVERWRITE clears the clustering keys in Delta 4.0, so they follow a seed."""
+        clustered = self._want.cluster_by or self._want.cluster_auto
+        return bool(clustered and _only(c.LoadSeed, self._changes))
+
     def _seed(self) -> Iterator[Statement]:
         want, alter, seed = self._want, self._alter, self._want.seed
         is_new = properties.TO_SEED in self._live.properties
@@ -465,6 +470,9 @@ class _InPlace:
                 before=(NoRows(f"SELECT count(*) FROM ({others})", refusal),) * is_new,
                 restorable=True,
             )
+            if self._reclusters():
+                keys = c.SetClustering((), "auto" if want.cluster_auto else want.cluster_by)
+                yield replace(alter.of(keys), key="recluster")
             yield alter.note(properties.SEED, change.digest, "note which seed it holds")
         if is_new:
             yield alter.note(properties.TO_SEED, None, "note that the first seed is loaded")

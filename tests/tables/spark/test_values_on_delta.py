@@ -1,0 +1,58 @@
+"""What only a real engine can show: what becomes of values."""
+
+import pytest
+
+from lely.errors import LelyError
+
+
+def test_no_cast_cuts_or_rounds_a_value_and_a_null_struct_stays_null(lab):
+    kinds = {"a": "array<struct<n:double>>", "b": "string", "s": "struct<t:varchar(3),n:int>"}
+
+    def write(**changed):
+        listed = (f"{{name: {name}, type: '{kind}'}}" for name, kind in (kinds | changed).items())
+        lab.spec("t", f"columns: [{', '.join(listed)}]")
+
+    write()
+    lab.apply()
+    lab.sql(
+        "INSERT INTO $S.t SELECT array(named_struct('n', 1.5D)) AS a, '1.55' AS b, "
+        "CAST(NULL AS STRUCT<t: STRING, n: INT>) AS s"
+    )
+    before = lab.rows("t")
+    assert before[0][2] is None
+
+    for lossy in ({"a": "array<struct<n:int>>"}, {"b": "varchar(3)"}, {"b": "decimal(4,1)"}):
+        write(**lossy)
+        with pytest.raises(LelyError, match="would be rounded or cut"):
+            lab.apply()
+    write(s="struct<n:string,t:varchar(9)>")
+    lab.apply()
+
+    assert lab.rows("t") == before
+
+
+def test_computed_columns_and_every_type_of_seed_cell_converge(lab):
+    lab.spec(
+        "t",
+        """
+        columns:
+          - {name: n, type: tinyint}
+          - {name: twice, type: int, generated: "n*2"}
+          - {name: at, type: timestamp, default: current_timestamp()}
+          - {name: day, type: date}
+          - {name: fare, type: "decimal(4,2)"}
+          - {name: ok, type: boolean}
+          - {name: ratio, type: float}
+        constraints: [{check: {name: Sane, expression: "n != 0 and (fare between -1 and 9.5)"}}]
+        seed:
+          - {n: -128, at: "2026-01-31T10:00:00+01:00", day: 2026-01-31, fare: 1.5, ok: no,
+             ratio: -inf}
+        """,
+    )
+
+    lab.apply()
+
+    cells = "n, twice, string(at), string(day), string(fare), ok, string(ratio)"
+    assert lab.rows("t", cells) == [
+        (-128, -256, "2026-01-31 09:00:00", "2026-01-31", "1.50", False, "-Infinity")
+    ]
