@@ -1,0 +1,56 @@
+"""The `lely stevin` commands as functions. A failure is a `LelyError`."""
+
+from lely_ir import __version__
+from lelyc.tables.api.adopting import Adoption, adopt
+from lelyc.tables.api.doctoring import Finding, doctor
+from lelyc.tables.api.importing import Imported, import_schema
+from lelyc.tables.api.looking import Access, Listing, access, list_objects
+from lelyc.tables.api.migrating import (
+    Applied,
+    Drift,
+    Exit,
+    Validation,
+    apply,
+    drift,
+    force_unlock,
+    plan,
+    validate,
+)
+from lelyc.tables.api.schemas import schema
+from lelyc.tables.api.site import Invalid, Options
+from lelyc.tables.api.verifying import Verification, verify
+from lelyc.tables.api.viewing import show, ui
+
+__all__ = [
+    "Access",
+    "Adoption",
+    "Applied",
+    "Drift",
+    "Exit",
+    "Finding",
+    "Imported",
+    "Invalid",
+    "Listing",
+    "Options",
+    "Validation",
+    "Verification",
+    "access",
+    "adopt",
+    "apply",
+    "doctor",
+    "drift",
+    "force_unlock",
+    "import_schema",
+    "list_objects",
+    "plan",
+    "schema",
+    "show",
+    "ui",
+    "validate",
+    "verify",
+    "version",
+]
+
+
+def version() -> str:
+    return __version__

@@ -1,0 +1,227 @@
+"""`validate`, `plan`, `drift`, `apply` and `force-unlock`."""
+
+import os
+import signal
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+
+import msgspec
+
+from lely.cli import boundary, commands, flags, gate
+from lely.cli.saving import plan_and_save
+from lely.engine.session import Runtime
+from lely.errors import LelyError, Refused
+from lely.steps.tables import resolving
+from lely.steps.tables.history import History
+from lely.system import signals
+from lely.system.console import Console
+from lely_ir.plan import Plan, Waiting
+from lely_ir.project import written
+from lely_ir.result import Result
+from lely_ir.tables import Desired
+from lelyc.diagnostics import Report
+from lelyc.tables import loading
+from lelyc.tables.api import site
+from lelyc.tables.api.site import DEFAULTS, Invalid, Options, Site
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FAILED = 1
+    DRIFTED = 2
+    UNUSABLE = 3
+    DESTRUCTIVE = 4
+    WAITING = 5
+    INTERRUPTED = 130
+
+
+#: The engine has one outcome for every refusal, and words that tell them apart.
+_REFUSALS = {
+    "destructive changes are not allowed": Exit.DESTRUCTIVE,
+    " waiting: there is no ": Exit.WAITING,
+    "not what was reviewed": Exit.UNUSABLE,
+    "the plan is stale": Exit.UNUSABLE,
+    "plan again": Exit.UNUSABLE,
+    "changes cannot be made": Exit.UNUSABLE,
+    "cannot use ": Exit.UNUSABLE,
+}
+
+
+class Ending(boundary.View):
+    """Keeps a command's result, and gives it its exit code."""
+
+    result: Result | None = None
+    code = Exit.DONE
+
+    def publish(self, console: Console, result: Result) -> None:
+        self.result, stopped = result, signals.state.stopped
+        message = (result.message or "").lower() if result.outcome == "refused" else ""
+        if result.outcome == "done":
+            self.code = Exit.DONE
+        elif stopped and stopped.signum == signal.SIGINT:
+            self.code = Exit.INTERRUPTED
+        else:
+            self.code = next((c for words, c in _REFUSALS.items() if words in message), Exit.FAILED)
+
+
+@dataclass(frozen=True)
+class Validation:
+    """`specs` counts the spec files that were read."""
+
+    report: Report
+    specs: int
+    targets: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Drift:
+    """`objects` are those that `apply` would act on. There are none while the plan is `waiting`."""
+
+    plan: Plan
+    objects: tuple[str, ...]
+    waiting: bool
+
+
+@dataclass(frozen=True)
+class Applied:
+    result: Result
+    code: Exit
+
+
+def validate(paths: Sequence[Path] = (), options: Options = DEFAULTS) -> Validation:
+    """Checks the specs offline: for the target, the default one, or else each of them."""
+    project = site.read_project(options, optional=bool(paths))
+    report = project.files.report
+    if report.errors:
+        return Validation(report, 0, ())
+    targets = list(project.targets)
+    if options.target or project.default_target or not targets:
+        targets = [site.target_of(project, options)]
+    only: list[Path] = []
+    for path in (Path(os.path.abspath(path)) for path in paths):
+        inside = [spec for spec in project.specs if spec.is_relative_to(path)]
+        only += inside or [path] * (path != project.path)
+    only = list(dict.fromkeys(only))
+    for target in targets:
+        loading.compile_target(project, target, only=only or None)
+    return Validation(report, len(only or project.specs), tuple(targets))
+
+
+def plan(
+    options: Options = DEFAULTS,
+    *,
+    select: Sequence[str] = (),
+    clone: bool = False,
+    check_order: bool = False,
+    output: Path | None = None,
+    runnable: bool = False,
+) -> Plan:
+    """Reads the workspace and plans. A plan that is `runnable`, or saved, records the checkout."""
+    chosen = {"select": tuple(select), "clone": clone, "check_order": check_order}
+    with site.opened(site.load(options), options, **chosen) as at:
+        return plan_and_save(at.console, at.runtime, "apply", output, printed=runnable)
+
+
+def is_waiting(made: Plan) -> bool:
+    return any(isinstance(step, Waiting) for step in made.steps)
+
+
+def drift(
+    options: Options = DEFAULTS,
+    *,
+    select: Sequence[str] = (),
+    output: Path | None = None,
+    runnable: bool = False,
+) -> Drift:
+    """What `apply` would do. Objects that no spec claims are not drift."""
+    made = plan(options, select=select, output=output, runnable=runnable)
+    names = dict.fromkeys(change.key.partition("/")[0] for _, change in made.changes())
+    return Drift(made, tuple(names), is_waiting(made))
+
+
+def apply(
+    plan_file: Path | None = None,
+    options: Options = DEFAULTS,
+    *,
+    yes: bool = False,
+    allow_destructive: bool | Sequence[str] = False,
+    select: Sequence[str] = (),
+    command_line: Sequence[str] = ("lely", "stevin", "apply"),
+) -> Applied:
+    """Runs a saved plan, or plans now. It shows the plan and, without `yes`, asks.
+
+    A failure is in the result, and is not raised: some statements may have run.
+    """
+    parser = ArgumentParser()
+    flags.add_flags(parser, "apply")
+    flags.add_plan_flags(parser)
+    args, ending = parser.parse_args([]), Ending()
+    args.plan, args.yes, args.command_line = plan_file, yes, list(command_line)
+    args.target, args.profile = options.target, options.profile
+    if isinstance(allow_destructive, bool):
+        allow_destructive = [flags.EVERYTHING] * allow_destructive
+    args.allow_destructive = list(allow_destructive)
+
+    def load(console: Console, target: str) -> Runtime:
+        try:
+            return Site(site.load(options), options, console, select=tuple(select)).runtime
+        except Invalid as error:
+            raise shown(console, error) from None
+
+    def prepare(console: Console) -> int:
+        assert plan_file
+        if select:
+            raise LelyError("a plan file has settled --select; it goes with `plan`")
+        if config := options.config:
+            args.project = config if config.is_dir() else config.parent
+        profile = _adjust_to(gate.read_plan(plan_file)[0], options.warehouse_id)
+        args.profile = profile if args.profile is None else args.profile
+        return 0
+
+    with site.own_environment():
+        if plan_file is None:
+            # `load` finds the default target; the engine only asks that there be one.
+            args.target = "default" if args.target is None else args.target
+            commands.run_unsaved(args, load, ending)
+        elif not boundary.run("apply", prepare, view=ending):
+            commands.run_saved(args, ending)
+    assert ending.result
+    return Applied(ending.result, ending.code)
+
+
+def shown(console: Console, error: Invalid) -> LelyError:
+    console.show(error.report.lines(), stderr=True)
+    return boundary.Reported(str(error))
+
+
+def _adjust_to(saved: Plan, warehouse: str | None) -> str | None:
+    """Hands the warehouse to a plan that names none, and gives its target's profile."""
+    steps = saved.project.steps
+    if [step.uses for step in steps] != ["stevin"]:
+        raise Refused("this plan holds other steps than the tables; `lely apply` runs those")
+    try:
+        desired = msgspec.convert(steps[0].compiled, Desired)
+    except msgspec.ValidationError as error:
+        raise Refused(f"cannot use this plan: {error}") from None
+    if warehouse:
+        os.environ["DATABRICKS_WAREHOUSE_ID"] = warehouse
+        given = steps[0].options.get("warehouse_id")
+        used = resolving.warehouse_id(desired, os.environ, str(written(given)) if given else None)
+        if used != warehouse:
+            raise Refused(
+                f"the plan runs on warehouse {used}; to use {warehouse}, name it to `plan`"
+            )
+    return desired.profile
+
+
+def force_unlock(options: Options = DEFAULTS) -> str | None:
+    """Releases the target's lock, and gives the run that held it."""
+    with site.opened(site.load(options, specs=False), options) as at:
+        desired = at.desired
+        if not desired.history_schema:
+            raise LelyError("this project has no `history_schema`, so it takes no lock")
+        held = History(at.warehouse, desired.history_schema, desired.target).force_unlock()
+        return str(held["holder"]) if held else None

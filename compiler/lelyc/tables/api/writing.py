@@ -1,0 +1,214 @@
+"""Turns a live object into what a spec says, and reads a draft back before it is saved."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from lely.errors import LelyError
+from lely.steps.tables import datatypes, keeping, planning, properties, tokens
+from lely.steps.tables.changes import Change
+from lely.steps.tables.live import Live
+from lely_ir import tables as ir
+from lely_ir.tables import Binding, DataType, Desired, Field, Manage, Object, kind_of
+from lelyc.config.files import Files
+from lelyc.diagnostics import Report, Source
+from lelyc.tables import columns, specs
+from lelyc.tables.variables import REFERENCE, Variables
+
+Data = dict[str, Any]
+_WORD = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+
+
+class Unwritable(LelyError):
+    """A spec cannot say this."""
+
+
+@dataclass(frozen=True)
+class Writer:
+    """`catalogs` maps a catalog to the reference that stands for it; `dollar` stands for "$"."""
+
+    manage: Manage
+    catalogs: Mapping[str, str]
+    dollar: str | None = None
+
+    def text(self, text: str | None) -> str | None:
+        """Specs have no escape, but what a variable gives is not searched again."""
+        if not (text and REFERENCE.search(text)):
+            return text
+        if self.dollar is None:
+            raise Unwritable(
+                "it holds a literal ${…}, which a spec reads as a variable; "
+                'give each target the variable `dollar: "$"`, and try again'
+            )
+        return REFERENCE.sub(lambda match: f"{self.dollar}{match[0][1:]}", text)
+
+    def name(self, name: str) -> str:
+        catalog, rest = name.split(".", 1)
+        parts = (f"`{p.replace('`', '``')}`" if "`" in p else p for p in rest.split("."))
+        return f"{self.catalogs.get(catalog, catalog)}.{self.text('.'.join(parts))}"
+
+    def sql(self, sql: str | None) -> str | None:
+        """A view that kept its catalog's name would read the same tables from every target."""
+        if not sql:
+            return None
+        found, done, start = tokens.split(sql), [], 0
+        keys = ["", *(token.key for token in found), *[""] * 3]
+        for at, token in enumerate(found):
+            leads = keys[at] != "." and keys[at + 2] == keys[at + 4] == "."
+            spelled = sql[token.start : token.end]
+            if leads and (reference := self.catalogs.get(spelled.strip("`").lower())):
+                quote = "`" * spelled.startswith("`")
+                done += [self.text(sql[start : token.start]) or "", quote + reference + quote]
+                start = token.end
+        return ("".join(done) + (self.text(sql[start:]) or "")).strip()
+
+    def labels(self, labels: ir.Labels) -> Data:
+        return {key: self.text(value) for key, value in labels.items()}
+
+    def type(self, kind: DataType) -> Any:
+        inner = [field for _, field in datatypes.walk(datatypes.parts(kind))]
+        if all(f.nullable and not f.comment and _WORD.fullmatch(f.name) for f in inner):
+            return datatypes.shown(kind)
+        if isinstance(kind, ir.Array):
+            return {"array": self.type(kind.element)}
+        if isinstance(kind, ir.Map):
+            return {"map": {"key": self.type(kind.key), "value": self.type(kind.value)}}
+        return {"struct": [self.field(field) for field in datatypes.parts(kind)]}
+
+    def field(self, field: Field) -> Data:
+        return self._said(
+            name=self.text(field.name),
+            type=self.type(field.type),
+            nullable=None if field.nullable else False,
+            comment=self.manage.comments and self.text(field.comment),
+            identity=self.identity(field.identity),
+            generated=self.sql(field.generated),
+            default=self.sql(field.default),
+            tags=self.manage.tags and self.labels(field.tags),
+            mask=self.mask(field.mask),
+        )
+
+    def identity(self, identity: ir.Identity | None) -> Any:
+        if identity is None:
+            return None
+        when = "always" if identity.always else "by_default"
+        if identity.start == identity.increment == 1:
+            return when
+        return {"generated": when, "start": identity.start, "increment": identity.increment}
+
+    def mask(self, mask: Binding | str | None) -> Any:
+        if not isinstance(mask, Binding):
+            return None
+        function = self.name(mask.function)
+        return (
+            {"function": function, "using_columns": [*mask.columns]} if mask.columns else function
+        )
+
+    def row_filter(self, bound: Binding | str | None) -> Data | None:
+        if not isinstance(bound, Binding):
+            return None
+        return {"function": self.name(bound.function), "columns": [*bound.columns]}
+
+    def constraint(self, table: str, rule: ir.Constraint) -> Data:
+        if isinstance(rule, ir.Check):
+            return {"check": {"name": rule.name, "expression": self.sql(rule.expression)}}
+        usual = keeping.constraint_name(table, replace(rule, name=None))
+        named = {"name": rule.name} if rule.name not in (None, usual.lower()) else {}
+        keys = {"columns": [*rule.columns], **named}
+        if isinstance(rule, ir.PrimaryKey):
+            return {"primary_key": keys if named else keys["columns"]}
+        keys["references"] = self.name(rule.references)
+        return {"foreign_key": keys | {"referenced_columns": [*rule.referenced_columns]}}
+
+    def parameters(self, function: ir.Function) -> list[Data]:
+        return [{"name": p.name, "type": self.type(p.type)} for p in function.parameters]
+
+    def object(self, thing: Object) -> Data:
+        """The owner is left out: it differs from one workspace to the next."""
+        own: Data = {}
+        match thing:
+            case ir.Table():
+                own = {
+                    "columns": [self.field(column) for column in thing.columns],
+                    "constraints": [self.constraint(thing.name, c) for c in thing.constraints],
+                    "cluster_by": "auto" if thing.cluster_auto else [*thing.cluster_by],
+                    "partitioned_by": [*(thing.partitioned_by or ())],
+                    "row_filter": self.row_filter(thing.row_filter),
+                }
+            case ir.View():
+                own = {"query": self.sql(thing.query)}
+            case ir.Function():
+                own = {"parameters": self.parameters(thing), "returns": self.type(thing.returns)}
+                own["body"] = self.sql(thing.body)
+        if isinstance(thing, ir.Table | ir.View) and self.manage.properties:
+            own["properties"] = self.labels(properties.visible(thing.properties))
+        grants = nameable_grants(thing).items()
+        return self._said(
+            **{kind_of(thing): self.name(thing.name)},
+            comment=self.manage.comments and self.text(thing.comment),
+            **own,
+            tags=self.manage.tags and self.labels(thing.tags),
+            grants=[{"principal": who, "privileges": [*held]} for who, held in grants],
+        )
+
+    def _said(self, **keys: Any) -> Data:
+        off = {key for key, switch in columns.SWITCHES.items() if not getattr(self.manage, switch)}
+        return {k: v for k, v in keys.items() if k not in off and v not in (None, [], {})}
+
+
+def nameable_grants(thing: Object) -> dict[str, tuple[str, ...]]:
+    """A principal that a spec names loses every privilege that the spec has no word for."""
+    known = set(specs.PRIVILEGES[kind_of(thing)])
+    return {who: held for who, held in thing.grants.items() if known.issuperset(held)}
+
+
+def writer_for(manage: Manage, values: Mapping[str, str], catalog: str) -> Writer:
+    """`values` maps references, such as `${catalog}`, to what they stand for."""
+    fitting = [reference for reference, value in values.items() if value.lower() == catalog]
+    fitting.sort(key=lambda reference: "catalog" not in reference)
+    dollar = next((reference for reference, value in values.items() if value == "$"), None)
+    return Writer(manage, {catalog: fitting[0]} if fitting else {}, dollar)
+
+
+class _Draft(Files):
+    def __init__(self, path: Path, text: str) -> None:
+        super().__init__(path.parent, Report())
+        self._path, self._text = path, text
+
+    def source(self, path: Path, *, hold: bool = True) -> Source:
+        if path != self._path:
+            return super().source(path, hold=hold)
+        return Source(os.path.relpath(path), self._text, self.report)
+
+
+def read_back(
+    path: Path,
+    text: str,
+    values: Mapping[str, str],
+    manage: Manage,
+    roles: Mapping[str, tuple[str, ...]] | None = None,
+) -> Object:
+    """What a spec with this text would say. Raises Unwritable if it has a mistake."""
+    files = _Draft(path, text)
+    own = {REFERENCE.sub(r"\1", r).removeprefix("var."): value for r, value in values.items()}
+    spec = specs.read(path, specs.Setting(files, Variables(own), manage, roles))
+    if spec is None:
+        raise Unwritable(next(d.message for d in files.report.diagnostics if d.severity == "error"))
+    return spec.object
+
+
+def differences(spec: Object, manage: Manage, live: Live) -> list[Change]:
+    return planning.compare(Desired("", (spec,), manage=manage), live)[0].changes
+
+
+def described(change: Change) -> str:
+    """A few words for a change, such as `nullable fare`."""
+    words = re.findall("[A-Z][a-z]+", type(change).__name__)
+    rule = getattr(change, "constraint", None)
+    about = ".".join(getattr(change, "path", ())) or getattr(change, "principal", "")
+    return " ".join([*map(str.lower, words), about or (rule and rule.name) or ""]).strip()
