@@ -1,8 +1,9 @@
 """Turns whatever a plugin's code raises into an error that names its own file and line."""
 
+import os
 import sysconfig
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lely.errors import LelyError
@@ -11,6 +12,7 @@ from lely.system.signals import Stopped
 
 @contextmanager
 def guarded(root: Path, doing: str | None = None) -> Iterator[None]:
+    folder = os.getcwd()
     try:
         yield
     except (LelyError, Stopped):
@@ -18,6 +20,10 @@ def guarded(root: Path, doing: str | None = None) -> Iterator[None]:
     except BaseException as error:  # SystemExit too: a plugin cannot end lely
         message = _describe(error, root)
         raise LelyError(f"{doing}: {message}" if doing else message) from error
+    finally:
+        # The command's relative paths start where it was run, wherever a plugin has moved to.
+        with suppress(OSError):
+            os.chdir(folder)
 
 
 def _describe(error: BaseException, root: Path) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Callable, Mapping, Sequence
 from subprocess import CompletedProcess
 from typing import TYPE_CHECKING, Any
@@ -36,11 +35,6 @@ def run_program(
     if done.returncode:
         raise LelyError(process.failure(done, f"{what} ({argv[0]})"))
     return done
-
-
-def env_lines(env: Mapping[str, str | Secret]) -> list[str]:
-    """For the plan: the environment can change what a program does as much as its arguments."""
-    return [f"with {k}={shlex.quote(v)}" for k, v in sorted(env.items()) if isinstance(v, str)]
 
 
 class LastLine:

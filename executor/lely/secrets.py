@@ -184,6 +184,8 @@ def _spellings(text: str) -> set[str]:
             quote(raw, safe="!*'()"),  # as JavaScript writes it
             quote_plus(raw),
             raw.hex(),
+            # As Python, a shell and SQL each put a quote inside quotes.
+            *(whole.replace("'", inner) for inner in ("'\"'\"'", "'\\''", "''", "\\'")),
         }
         # JSON is itself often put into a page, or into a JSON string.
         for inner in (whole, as_json, json.dumps(whole)[1:-1]):

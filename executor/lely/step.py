@@ -15,6 +15,7 @@ import msgspec
 from lely import program
 from lely.errors import LelyError, Refused
 from lely.model import Change, Outputs, Secret, StepPlan
+from lely.secret_names import secret_name
 from lely.secrets import vault
 from lely.system import process
 
@@ -136,7 +137,8 @@ class Program(Step):
 
     def plan(self, ctx: Context[Any]) -> StepPlan:
         argv, env = self._resolved(ctx)
-        detail = program.env_lines(env)
+        # Code can read a value from anywhere, so it may be a secret that nothing marks as one.
+        detail = [f"with {name} set" for name in sorted(env)]
         return StepPlan(
             [Change(ctx.name, "run", f"runs {shlex.join(argv)}", self.destructive, detail)]
         )
@@ -164,7 +166,9 @@ class Program(Step):
         env = (self.env(ctx) if callable(self.env) else self.env) or {}
         if not isinstance(env, Mapping):
             raise LelyError(f"{type(self).__name__}.env must be a mapping of names to values")
-        return argv, {k: v if isinstance(v, Secret) else str(v) for k, v in env.items()}
+        values = {k: v if isinstance(v, Secret) else str(v) for k, v in env.items()}
+        vault.add_tokens(v for k, v in values.items() if isinstance(v, str) and secret_name(k))
+        return argv, values
 
     def _argv(self, command: object) -> list[str]:
         if isinstance(command, str) or not isinstance(command, Sequence) or not command:

@@ -8,7 +8,7 @@ import hashlib
 import importlib
 import sys
 from collections.abc import Sequence
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -34,7 +34,14 @@ def neighbour(folder: Path, name: str) -> Path | None:
     """The file that `import name` gives a step file in `folder`."""
     if name in sys.stdlib_module_names or name == "lely":
         return None
-    return _source(folder, name)
+    if file := _source(folder, name):
+        return file
+    # As for a script, a folder without __init__.py counts only if nothing installed has its name.
+    if (folder / name).is_dir() and name.isidentifier():
+        others = [path for path in sys.path if Path(path).resolve() != folder]
+        if PathFinder.find_spec(name, others) is None and name not in sys.builtin_module_names:
+            return folder / name / "__init__.py"
+    return None
 
 
 # A file name may hold a dot, and a module name may not.
@@ -51,9 +58,9 @@ class _Finder:
     def find_spec(
         name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if not path or name.partition(".")[0] not in _folders:
+        if name.partition(".")[0] not in _folders or not path:
             return None
-        file = _source(Path(path[0]), name.rpartition(".")[2])
+        file = _source(Path(next(iter(path))), name.rpartition(".")[2])
         if file is None:
             return None
         return spec_from_file_location(name, file, loader=_Loader(name, str(file)))

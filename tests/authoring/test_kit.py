@@ -1,5 +1,7 @@
 """Each check of `lely.testing`, proven by a step that breaks its rule."""
 
+import enum
+import io
 import json
 import threading
 from dataclasses import dataclass
@@ -118,13 +120,13 @@ def test_a_step_that_keeps_the_rules_passes_and_each_check_returns_what_it_saw(w
         (check_plan, planning(outputs={"name": "a", "more": 1}), "does not declare"),
         (check_plan, planning(outputs={"name": object()}), "not plain JSON"),
         (check_plan, planning(payload={1, 2}), "not plain JSON"),
-        (check_plan, planning(payload=["the-secret-text"]), "holds a secret"),
+        (check_plan, planning(payload=["the-secret-text"]), "shows a secret"),
+        (check_plan, planning(payload={"k": Secret("x")}), "holds a secret"),
         (check_plan, planning(notes="the-secret-text"), "shows a secret"),
         (check_plan, planning(changes=[Change("a", "run", "a")] * 2), "two changes"),
         (check_plan, breaking(plan=lambda self, ctx: []), "Bad.plan must be a StepPlan"),
         (check_apply, breaking(apply=lambda self, ctx, plan: {"id": 1}), "still shows"),
         (check_apply, breaking(apply=lambda self, ctx, plan: {}), 'did not give the output "id"'),
-        (check_apply, planning(waiting="for a schema"), "while it waits"),
         (
             check_no_state,
             breaking(plan=remembering, apply=lambda self, c, p: self.name)(),
@@ -148,8 +150,8 @@ def test_a_step_that_keeps_the_rules_passes_and_each_check_returns_what_it_saw(w
         ),
         (
             check_destroy,
-            breaking(plan_destroy=lambda self, ctx: StepPlan([Change("a", "run", "wipes")])),
-            "as destructive",
+            breaking(plan_destroy=lambda self, ctx: StepPlan()),
+            "still there",
         ),
     ],
 )
@@ -229,6 +231,7 @@ def sql(text):
         (lambda w: w.secrets.create_scope("a"), True),
         (lambda w: w.registered_models.set_alias("a.b.c", "champion", 1), True),
         (lambda w: w.api_client.do("delete", "/api/2.0/x"), True),
+        (lambda w: w.files.upload("/Volumes/a/b/c/d", io.BytesIO(b"x")), True),
         (sql("DROP TABLE t"), True),
         (sql("WITH x AS (SELECT 1) INSERT INTO t SELECT * FROM x"), True),
     ],
@@ -247,5 +250,35 @@ def test_a_write_through_the_real_sdk_is_stopped_before_it_is_sent(sdk, call, wr
             check_plan(Calls, context(Calls.Options(), connect=lambda: client))
     else:
         check_plan(Calls, context(Calls.Options(), connect=lambda: client))
-    assert bool(requests) != writes
+    assert writes or requests
+    assert not (writes and any(method != "GET" for method, _ in requests))
     client.secrets.create_scope("afterwards")
+
+
+def test_a_stand_ins_data_and_other_tests_secrets_do_not_get_in_the_way(tmp_path):
+    state = enum.Enum("State", "READY")
+    workspace = SimpleNamespace(state=state.READY, root=tmp_path, names={"a"}, nothing=None)
+    Secret("scope")
+
+    class Reads(Step):
+        def plan(self, ctx):
+            w = ctx.workspace
+            assert w.state is state.READY and "a" in w.names and w.nothing is None
+            return StepPlan([Change("scope", "run", str(w.root / "scope"))], payload="scope")
+
+        def apply(self, ctx, plan):
+            assert plan.changes[0].key == plan.payload == "scope"
+
+    check_apply(Reads, context(Reads.Options(), connect=lambda: workspace))
+
+
+def test_a_step_without_a_destroy_that_wipes_the_others_things_is_caught(world):
+    class Wipes(Step):
+        outputs, plan = Good.outputs, Good.plan
+
+        def apply(self, ctx, plan):
+            world.names.clear()
+            return Good.apply(self, ctx, plan)
+
+    with pytest.raises(AssertionError, match="applying the second step changed"):
+        check_only_its_own(Wipes, world.ctx("a"), world.ctx("b"))

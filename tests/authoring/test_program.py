@@ -16,7 +16,7 @@ def test_the_plan_is_one_run_keyed_by_the_steps_name():
     (change,) = check_plan(*program(command=["dbt", "run"], destructive=True, env=env)).changes
     assert (change.key, change.action, change.summary) == ("tool", "run", "runs dbt run")
     assert change.destructive
-    assert change.detail == ("with MODE=full",)
+    assert change.detail == ("with KEY set", "with MODE set")
 
 
 def test_outputs_are_the_last_line_as_it_was_printed():

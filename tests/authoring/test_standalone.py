@@ -110,6 +110,7 @@ def test_a_secret_is_in_no_plan_and_is_given_again_to_apply_it(typed, project):
         planned.text + applied.text + failed.text + (project.root / "plan.lp").read_text("latin-1")
     )
     assert "flag-secret" not in seen
+    assert "'--token=$<env.LELY_SECRET_TOKEN>'" in failed.json["resume"]
 
 
 def test_its_plan_is_an_ordinary_one_under_the_same_rules(files, project):
@@ -186,3 +187,10 @@ def test_markdown_goes_to_stdout_and_what_it_gives_to_stderr(files):
     ran = files("plan", "-f", "md")
     assert "```" in ran.out
     assert ran.err.startswith("\nGives:")
+
+
+def test_live_does_not_run_a_teardown_on_what_it_did_not_make(files, project):
+    project.edit("files.py", 'Change(n, "delete", n)', 'Change(n, "run", n)')
+    (project.world / "a").write_text("one")
+    assert "there already" in files("check", "--live", "--yes", code=2).err
+    assert (project.world / "a").exists()

@@ -166,3 +166,27 @@ def test_a_console_that_is_not_utf8_gets_plain_marks(project):
     project.config("steps: [{uses: command, with: {apply: [echo, é]}}]")
     ran = project.plan(env={"PYTHONIOENCODING": "ascii"})
     assert r"> runs echo '\xe9'" in ran.out
+
+
+def test_a_step_that_moves_folder_or_leaves_a_thread_does_not_disturb_lely(project):
+    project.write("lib/util.py", "WORD = 'from a plain folder'")
+    plugin(
+        project,
+        """
+        def plan(self, ctx):
+            import threading, time
+            from lib import util
+            os.chdir("lib")
+            threading.Thread(target=time.sleep, args=(600,)).start()
+            return StepPlan(notes=util.WORD)
+        """,
+    )
+    assert "from a plain folder" in project.plan().out
+    assert (project.root / "plan.lp").exists()
+
+
+def test_a_plan_sent_to_stdout_is_json_that_holds_no_log_command(project):
+    plugin(project, 'def plan(self, ctx): return StepPlan(notes="a\\n::error::b ##[error]")')
+    ran = project.run("lelyc", "plan", "-t", "dev", "-o", "-")
+    assert ran.json["plan"]["steps"][0]["notes"] == ["a\n::error::b ##[error]"]
+    assert "##[" not in ran.out

@@ -107,3 +107,14 @@ def test_following_the_advice_destroys_the_removed_step_alone(project):
     project.git("checkout", "-q", advice[1])
     project.run(*advice[2].split(), "--yes")
     assert [path.name for path in project.world.iterdir()] == ["a"]
+
+
+def test_a_rename_is_not_advised_to_be_destroyed_and_a_targets_last_step_is_named(project):
+    project.config("steps: [{name: a, uses: command, with: {apply: [echo]}}]")
+    project.commit()
+    project.edit("lely.yml", "name: a", "name: b")
+    shown = project.plan("--since", "HEAD").out
+    assert "was renamed" in shown
+    assert "lely destroy" not in shown
+    project.edit("lely.yml", "name: b", "name: a, targets: [prod]")
+    assert "taken out of target dev" in project.plan("--since", "HEAD", code=2).err

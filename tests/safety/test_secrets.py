@@ -3,6 +3,7 @@
 import base64
 import json
 import random
+import shlex
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -148,7 +149,7 @@ def test_two_different_secrets_are_never_equal():
 @pytest.mark.parametrize("seed", range(30))
 def test_a_secret_is_masked_in_any_encoding_wherever_the_reads_split_it(seed):
     rng = random.Random(seed)
-    text = "".join(rng.choices('abcXYZ019+/=&"\\é<?', k=rng.randint(12, 90)))
+    text = "".join(rng.choices("abcXYZ019+/=&\"\\é<?'", k=rng.randint(12, 90)))
     Secret(text)
     raw = text.encode()
     forms = [
@@ -159,6 +160,7 @@ def test_a_secret_is_masked_in_any_encoding_wherever_the_reads_split_it(seed):
         base64.encodebytes(raw).decode(),
     ]
     forms += [base64.urlsafe_b64encode(b"x" * n + raw + b"tail").decode() for n in range(3)]
+    forms.append(shlex.quote(text))
     filler = "." * rng.choice([0, 73_700])
     for form in forms:
         said = []

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from lely.cli import boundary
 from lely.cli.saving import plan_and_save
-from lely.system.console import Console
+from lely.render import words
+from lely.system.console import Console, is_stdout
 from lely_ir.plan import Change, Kind, Plan, Removed, Waiting
 from lelyc import loading
 from lelyc.config.model import Config
@@ -42,10 +43,6 @@ class Request:
     def saved(self) -> bool:
         return self.output is not None or self.format == "json"
 
-    @property
-    def piped(self) -> bool:
-        return str(self.output) in ("-", "/dev/stdout")
-
 
 def plan(request: Request) -> int:
     review = Review(request.format, github=request.github, ci=request.ci, forks="skip")
@@ -59,6 +56,10 @@ def plan(request: Request) -> int:
             )
         finally:
             review.annotate(compiler.report)
+        removed = _removed(console, compiler.config, request)
+        if not any(step.in_target for step in runtime.project.steps):
+            # There will be no plan to say it in.
+            console.show([[line] for line in words.removals(runtime.project, removed)], stderr=True)
         made = plan_and_save(
             console,
             runtime,
@@ -67,9 +68,9 @@ def plan(request: Request) -> int:
             key=request.sign,
             printed=request.saved,
             only=request.only,
-            removed=_removed(console, compiler.config, request),
+            removed=removed,
         )
-        if not request.piped:
+        if not is_stdout(request.output):
             review.show_plan(console, made, saved=request.saved)
         review.publish_plan(console, made, saved=request.saved)
         return EXIT_CHANGES if request.detailed_exitcode and _has_changes(made) else 0

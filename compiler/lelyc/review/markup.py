@@ -19,7 +19,7 @@ _CLASSES = {
 _SPANS = {name: set(map(str, range(1, 101))) for name in ("colspan", "rowspan")}
 _MOST_CHARACTERS = 2_000_000
 _DEEPEST = 100
-_TAG = re.compile(r"<(/?)([a-z][a-z0-9]*)", re.IGNORECASE)
+_TAG = re.compile(r"<(/?)([a-z][^\s/>]*)", re.IGNORECASE)
 _BETWEEN_TAGS = re.compile(r"(?:^|(?<=>))[^<]+")
 _NEVER_NESTED = {"p", "li", "dt", "dd", "tr", "td", "th", "tbody", "br", "hr", "img"}
 
@@ -59,9 +59,11 @@ def _masked(escaped: str) -> str:
 def _too_deep(html: str) -> bool:
     """An HTML parser's time grows with the square of the depth."""
     depths: Counter[str] = Counter()
+    total = 0
     for closing, name in _TAG.findall(html.lower()):
         if name not in _NEVER_NESTED:
-            depths[name] = max(0, depths[name] + (-1 if closing else 1))
-            if depths[name] > _DEEPEST:
+            move = -bool(depths[name]) if closing else 1
+            depths[name], total = depths[name] + move, total + move
+            if total > _DEEPEST:
                 return True
     return False

@@ -1,6 +1,7 @@
 """Compiles or plans a project from a test, with none of the developer's credentials in reach."""
 
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -10,6 +11,7 @@ from unittest import mock
 import msgspec
 from msgspec.structs import replace
 
+from lely import registry
 from lely.cli import setup
 from lely.engine.planning import make_plan
 from lely.engine.session import Runtime
@@ -18,7 +20,7 @@ from lely.model import Outputs, StepPlan
 from lely.render.text import paint
 from lely.secrets import vault
 from lely.shapes import text_of
-from lely.step import Context, Step
+from lely.step import Context
 from lely.suggest import hint
 from lely.workspace.connection import Connection
 from lely.workspace.signin import sign_in
@@ -69,12 +71,19 @@ class Lely:
         whole |= standin.install(self._scratch) | {"HOME": str(self._scratch)}
         whole |= {"DATABRICKS_HOST": project.host or _bundle_host(project) or standin.HOST}
         whole |= env or {}
-        with _failing(), mock.patch.dict(os.environ, whole, clear=True):
+        with (
+            _failing(),
+            mock.patch.dict(os.environ, whole, clear=True),
+            mock.patch.dict(registry.provided),
+        ):
             setup.guard_secrets(project)
             connection = _Simulated(sign_in(os.environ, None, None))
-            runtime = Runtime(_with_given(project, given or {}), root, connection, _Printing())
+            runtime = Runtime(
+                _with_given(project, root, given or {}), root, connection, _Printing()
+            )
             plan = replace(make_plan(runtime, "apply"), project=project)
-        return _without_paths(plan, {root: "<project>", self._scratch.resolve(): "<home>"})
+        names = {Path(sys.executable): "<python>", Path(sys.prefix): "<environment>"}
+        return _without_paths(plan, names | {root: "<project>", self._scratch.resolve(): "<home>"})
 
     def _compile(
         self, target: str, variables: Mapping[str, object] | None, config: Path | str | None
@@ -86,16 +95,6 @@ class Lely:
         if compiler.report.errors:
             raise AssertionError("the config has mistakes:\n" + paint(compiler.report.lines()))
         return project, compiler.root
-
-
-class Given(Step):
-    """Stands in for a step that a test gave the outputs of."""
-
-    def plan(self, ctx: Context[Any]) -> StepPlan:
-        return StepPlan(outputs=ctx.compiled, notes="given by the test")
-
-    def apply(self, ctx: Context[Any], plan: StepPlan) -> Outputs:
-        return plan.outputs
 
 
 class _Simulated(Connection):
@@ -132,15 +131,30 @@ def _bundle_host(project: Project) -> str | None:
     return next((host for host in hosts if isinstance(host, str)), None)
 
 
-def _with_given(project: Project, given: Mapping[str, Outputs]) -> Project:
+def _with_given(project: Project, root: Path, given: Mapping[str, Outputs]) -> Project:
     steps = {step.name: step for step in project.steps}
     for name, outputs in given.items():
         if name not in steps:
             raise LelyError(f'`given` names no step "{name}"; {hint(name, steps, "steps")}')
+        registry.provided[root / "(given)", name] = _giving(
+            registry.load(steps[name].uses, root), outputs
+        )
         gives = tuple(Declared(output) for output in outputs)
-        uses = f"{__name__}:{Given.__name__}"
-        steps[name] = replace(steps[name], uses=uses, options={}, gives=gives, compiled=outputs)
+        steps[name] = replace(steps[name], uses=f"(given):{name}", gives=gives)
     return replace(project, steps=tuple(steps.values()))
+
+
+def _giving(plugin: type[Any], outputs: Outputs) -> type[Any]:
+    class Given:
+        # The same options, so that a step linked to it finds what it expects.
+        Options = plugin.Options
+
+        def plan(self, ctx: Context[Any]) -> StepPlan:
+            return StepPlan(outputs=outputs, notes="given by the test")
+
+        apply = plan
+
+    return Given
 
 
 def _without_paths(plan: Plan, names: Mapping[Path, str]) -> Plan:

@@ -26,7 +26,7 @@ stages:
               curl -fsSL https://raw.githubusercontent.com/databricks/setup-cli/v1.19.0/install.sh | sh
               pip install "git+$LELY_SOURCE"
               lelyc plan -t prod -o plan.lp --since HEAD^ --ci
-              digest=$(lelyc show plan.lp | sed -n 's/^Digest: //p')
+              digest=$(NO_COLOR=1 lelyc show plan.lp | sed -n 's/^Digest: //p')
               echo "##vso[task.setvariable variable=digest;isOutput=true]$digest"
             env:
               SYSTEM_ACCESSTOKEN: $(System.AccessToken)

@@ -27,7 +27,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
-          fetch-depth: 2
+          fetch-depth: 0 # the commit before the push too, to find removed steps
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
@@ -35,9 +35,12 @@ jobs:
       - uses: databricks/setup-cli@v1.19.0
       - run: pip install "git+$LELY_SOURCE"
       - id: plan
+        env:
+          BEFORE: ${{ github.event.before }}
         run: |
-          lelyc plan -t prod -o plan.lp --since HEAD^ --github
-          echo "digest=$(lelyc show plan.lp | sed -n 's/^Digest: //p')" >> "$GITHUB_OUTPUT"
+          since=$(git rev-parse -q --verify "$BEFORE^{commit}" || echo HEAD^)
+          lelyc plan -t prod -o plan.lp --since "$since" --github
+          echo "digest=$(NO_COLOR=1 lelyc show plan.lp | sed -n 's/^Digest: //p')" >> "$GITHUB_OUTPUT"
       - uses: actions/upload-artifact@v4
         with:
           name: plan

@@ -31,9 +31,10 @@ plan:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
     - pip install "git+$LELY_SOURCE"
-    - lelyc plan -t prod -o plan.lp --since HEAD^
+    - since=$(git rev-parse -q --verify "$CI_COMMIT_BEFORE_SHA^{commit}" || echo HEAD^)
+    - lelyc plan -t prod -o plan.lp --since "$since"
     - |
-      echo "LELY_DIGEST=$(lelyc show plan.lp | sed -n 's/^Digest: //p')" > digest.env
+      echo "LELY_DIGEST=$(NO_COLOR=1 lelyc show plan.lp | sed -n 's/^Digest: //p')" > digest.env
   artifacts:
     paths: [plan.lp]
     reports:

@@ -8,7 +8,7 @@ from lely.errors import LelyError, Refused
 from lely.render.terminal import plan_lines, result_lines
 from lely.secrets import TOKEN_VARIABLES, vault
 from lely.system import files, signals
-from lely.system.console import Console
+from lely.system.console import Console, is_stdout
 from lely_ir import codec
 from lely_ir.plan import Plan
 from lely_ir.result import Command, Outcome, Result
@@ -58,7 +58,7 @@ def run(
         try:
             if output:
                 check_output(output, inputs)
-                if output.is_file() or not (output.exists() or str(output) == "-"):
+                if not is_stdout(output) and (output.is_file() or not output.exists()):
                     # If this run is killed, an earlier run's result must not pass for its own.
                     files.write(output, codec.encode_result(Result(kind, "failed", _UNFINISHED)))
                 result_file = output
@@ -70,6 +70,7 @@ def run(
             result = Result(kind, outcome, vault.scrub(_message(error)))
             shown = isinstance(error, Reported)
         if isinstance(result, int):
+            console.end_with(result)
             return result
         if as_json:
             console.data(codec.encode_result(result))
@@ -87,6 +88,7 @@ def run(
             console.error("error", str(error))
             code = code or 1
         view.publish(console, result)
+        console.end_with(code)
         return code
 
 

@@ -10,7 +10,7 @@ from lely.engine.planning import make_plan
 from lely.engine.session import Runtime
 from lely.errors import Refused
 from lely.system import files, signing
-from lely.system.console import Console
+from lely.system.console import Console, is_stdout
 from lely_ir import codec
 from lely_ir.plan import Kind, Plan, Removed
 
@@ -36,7 +36,9 @@ def plan_and_save(
     tree = setup.work_tree(runtime.root, console, own) if output or printed else None
     plan = replace(make_plan(runtime, kind, tree, only), removed=removed)
     if output:
-        data = codec.encode_plan(plan, as_json=output.suffix.lower() == ".json")
+        data = codec.encode_plan(
+            plan, as_json=output.suffix.lower() == ".json" or is_stdout(output)
+        )
         # Signed first, so that a key that does not work leaves no unsigned plan behind.
         signature = signing.sign(data, key) if key else None
         console.write_file(output, data)

@@ -110,13 +110,14 @@ def check_names(outputs: object, gives: Sequence[Declared], who: str) -> None:
             )
 
 
-def check_plan(plan: model.StepPlan, gives: Sequence[Declared], who: str) -> None:
+def check_plan(plan: model.StepPlan, gives: Sequence[Declared], who: str, purpose: str) -> None:
+    """For a destroy or a status, a step may give what its last run left."""
     expect(plan.later, (tuple,), f"`later` from {who}")
     check_names(plan.outputs, gives, who)
     check_names(dict.fromkeys(plan.later), gives, who)
     for declared in gives:
         given = declared.name in plan.outputs
-        if declared.known == "run" and given:
+        if declared.known == "run" and given and purpose == "apply":
             raise LelyError(
                 f'{who} gives "{declared.name}", which is declared as known after a run'
             )

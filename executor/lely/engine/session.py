@@ -124,7 +124,7 @@ class Session:
         ctx = self.context(step, resolved.options)
         who, plan = self._call(step, "plan", ctx, doing="planning")
         answers.expect(plan, (StepPlan,), f"the answer of {who}")
-        answers.check_plan(plan, step.gives, who)
+        answers.check_plan(plan, step.gives, who, self.purpose)
         record = answers.recorded(plan, who)
         waiting = bool(plan.waiting)
         self.given[step.name] = Given(

@@ -21,7 +21,7 @@ from lely_ir.plan import (
     Waiting,
     Workspace,
 )
-from lely_ir.project import Step
+from lely_ir.project import Project, Step
 from lely_ir.result import Result, StepResult
 
 MARKS = {"create": "+", "update": "~", "delete": "-", "replace": "±", "run": "▶"}
@@ -86,13 +86,7 @@ def _tally(steps: Sequence[PlannedStep]) -> str:
 
 def warnings(plan: Plan, *, saved: bool) -> list[str]:
     """`saved`: the plan is in a file, so it matters what it can be held to."""
-    found = [_removal(step, plan.project.target) for step in plan.removed]
-    if plan.removed:
-        only = "".join(f" --only {shlex.quote(step.name)}" for step in plan.removed)
-        found.append(
-            f"To destroy that first, check out {plan.removed[0].since[:12]} and run: "
-            f"lely destroy -t {plan.project.target}{only}"
-        )
+    found = removals(plan.project, plan.removed)
     for step in [step for step in plan.steps if isinstance(step, Waiting)][:1]:
         found.append(
             f'Applied from a file, this stops before "{step.name}": '
@@ -114,6 +108,20 @@ def warnings(plan: Plan, *, saved: bool) -> list[str]:
     if plan.checkout and plan.checkout.untracked:
         paths = sorted({path for held in plan.checkout.untracked.values() for path in held})
         found.append(f"Uploads files that are not in git: {listed(paths, 5)}.")
+    return found
+
+
+def removals(project: Project, removed: Sequence[Removed]) -> list[str]:
+    found = [_removal(step, project.target) for step in removed]
+    # Destroying a renamed step would take down what it goes on deploying under its new name.
+    if only := [f"--only={step.name}" for step in removed if step.how != "renamed"]:
+        flags = ["-c", project.config] * (project.config not in ("lely.yml", "pyproject.toml"))
+        flags += (f"--var={name}={text}" for name, text in project.overrides.items())
+        found.append(
+            f"Unless another step now deploys the same things, destroy that first. In the "
+            f"project's folder, check out {removed[0].since[:12]} and run: "
+            + shlex.join(["lely", "destroy", "-t", project.target, *flags, *only])
+        )
     return found
 
 

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from lely import testing
-from lely.cli import gate
+from lely.cli import boundary, gate
+from lely.cli.consent import Consent
 from lely.engine import locking
 from lely.engine.session import Runtime, Session
 from lely.errors import LelyError, Refused
@@ -52,16 +53,21 @@ def check_step(console: Console, runtime: Runtime, args: Namespace) -> int:
     if args.live and sound:
         if gate.signers_files(args):
             raise Refused("a signature is demanded, so only a plan file can be run")
-        _cycle(console, runtime, ctx, as_written, holds)
+        _cycle(console, runtime, args, ctx, as_written, holds)
     ok = not any(row["problem"] for row in found)
+    report = codec.pretty({"format": "lely-step-check", "ok": ok, "checks": found})
     if args.format == "json":
-        console.data(codec.pretty({"ok": ok, "checks": found}))
+        console.data(report)
+    if args.output:
+        boundary.check_output(args.output, ())
+        console.write_file(args.output, report)
     return int(not ok)
 
 
 def _cycle(
     console: Console,
     runtime: Runtime,
+    args: Namespace,
     ctx: Any,
     as_written: dict[str, Any],
     holds: Callable[[str, Callable[..., object]], bool],
@@ -71,16 +77,12 @@ def _cycle(
     destroys = hasattr(plugin, "destroy")
     # A check may remove only what it made itself.
     with guarded(runtime.root):
-        at_risk = [
-            c.key
-            for c in testing.check_plan(plugin, ctx, written=as_written).changes
-            if c.destructive
-        ]
+        changes = testing.check_plan(plugin, ctx, written=as_written).changes
+    at_risk = [change.key for change in changes if change.destructive]
     if destroys:
-        there = (
-            getattr(session.plan_destroy(step, session.resolve(step)), "plan", None) or StepPlan()
-        )
-        at_risk += [change.key for change in there.changes if change.action != "run"]
+        there = getattr(session.plan_destroy(step, session.resolve(step)), "plan", StepPlan())
+        at_risk += [c.key for c in changes if c.action == "update"]
+        at_risk += [c.key for c in there.changes if c.action != "run" or not changes]
     if at_risk:
         raise Refused(
             f"--live would destroy what is there already: {listed(at_risk)}. "
@@ -89,6 +91,9 @@ def _cycle(
     end = "and then destroys what it made" if destroys else "and what it makes stays"
     where = f"target {runtime.project.target} ({place(runtime.connection.workspace)})"
     console.log(f"--live applies {step.name} to {where}, {end}.")
+    if destroys and not there.empty:
+        question = "Its destroy runs a program, which may remove what was there before. Go on?"
+        Consent(console, runtime, given=args.yes).to(question)
     with locking.held(runtime):
         holds(
             "apply does what the plan says, and a new plan has nothing left", testing.check_no_state

@@ -1,6 +1,7 @@
 """The verbs of a step that runs on its own."""
 
 import os
+import re
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from lely.errors import Refused
 from lely.render.text import Line, Style, value
 from lely.secrets import MASK, vault
 from lely.standalone import flags, project
-from lely.system.console import Console
+from lely.system.console import Console, is_stdout
 from lely_ir import codec
 from lely_ir.base import same
 from lely_ir.plan import Kind, Plan, Planned, Skipped
@@ -71,7 +72,8 @@ def run(plugin: type[Any], args: Namespace) -> int:
         saved = bool(args.output) or as_json
         kind: Kind = "destroy" if args.destroy else "apply"
         made = plan_and_save(console, runtime, kind, args.output, printed=saved)
-        view.show_plan(console, made, saved=saved)
+        if not is_stdout(args.output):
+            view.show_plan(console, made, saved=saved)
         return 0
 
     def check(console: Console) -> int:
@@ -94,7 +96,12 @@ def run(plugin: type[Any], args: Namespace) -> int:
 
 def _options(plugin: type[Any], args: Namespace) -> dict[str, Expr]:
     options = flags.read(plugin, args.given)
-    # A failed run prints this line as the way to go on.
+    # A failed run prints this line as the way to go on, so it names each secret instead.
+    for name in [
+        name for name in os.environ if name.startswith("LELY_SECRET_") and os.environ[name]
+    ]:
+        given = re.compile(f"(?:^|(?<==)){re.escape(os.environ[name])}$")
+        args.command_line = [given.sub(f"$<env.{name}>", word) for word in args.command_line]
     args.command_line = [vault.scrub(word) for word in args.command_line]
     return options
 

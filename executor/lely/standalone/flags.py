@@ -96,6 +96,7 @@ def _add_verb_flags(parser: ArgumentParser, verb: str) -> None:
         parser._option_string_actions["-o"].help = "Save the plan: MessagePack, or JSON for *.json."
     elif verb == "check":
         add("--live", action="store_true", help="Also make and remove things, on the target.")
+        add("-y", "--yes", action="store_true", help="Answer yes if --live has to ask.")
 
 
 def _check_type(plugin: type[Any], option: Option) -> None:
@@ -143,6 +144,8 @@ def _option(shape: Shape, words: list[str], variable: str) -> Expr:
 
 
 def _scalar(shape: Shape, text: str, variable: str) -> Expr:
+    if text.encode(errors="replace").decode() != text:
+        raise Misfit("text that is not valid UTF-8")
     if shape.secret and (named := _ENV.fullmatch(text)):
         return EnvRef(named[1] or named[2], AT)
     if shape.secret and not shape.takes_text:

@@ -10,7 +10,7 @@ import msgspec
 
 from lely.errors import LelyError
 from lely.model import Action, Change, Output, Outputs, Secret, Skip, StepPlan
-from lely.program import env_lines, run_program
+from lely.program import run_program
 from lely.secrets import vault
 from lely.shapes import text_of
 from lely.step import Context
@@ -71,7 +71,7 @@ class Command:
     def plan(self, ctx: Context[Options]) -> StepPlan:
         options = ctx.options
         run = Change(
-            ctx.name, "run", f"runs {shlex.join(options.apply)}", detail=env_lines(ctx.options.env)
+            ctx.name, "run", f"runs {shlex.join(options.apply)}", detail=_env_lines(ctx.options.env)
         )
         if options.plan is None:
             return StepPlan((run,), later=options.outputs)
@@ -114,10 +114,15 @@ class Command:
         if ctx.options.destroy is None:
             return Skip("it has no destroy command")
         summary = f"runs {shlex.join(ctx.options.destroy)}"
-        return StepPlan((Change(ctx.name, "run", summary, True, env_lines(ctx.options.env)),))
+        return StepPlan((Change(ctx.name, "run", summary, True, _env_lines(ctx.options.env)),))
 
     def destroy(self, ctx: Context[Options], plan: StepPlan) -> None:
         _run(ctx, "destroy", ctx.options.destroy or (), {})
+
+
+def _env_lines(env: Mapping[str, str | Secret]) -> list[str]:
+    """For the plan: the environment can change what a program does as much as its arguments."""
+    return [f"with {k}={shlex.quote(v)}" for k, v in sorted(env.items()) if isinstance(v, str)]
 
 
 def _run(

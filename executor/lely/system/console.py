@@ -19,6 +19,7 @@ from lely.system.lines import Lines
 
 _FIRST_PROGRESS_SECONDS = 1.5
 _PROGRESS_SECONDS = 15.0
+_LINGER_SECONDS = 3.0
 
 
 class Console:
@@ -89,6 +90,18 @@ class Console:
         # A logging handler made during the run still writes here.
         self._out, self._err = (self._out, self._err) if self._relay.is_alive() else (1, 2)
 
+    def end_with(self, code: int) -> None:
+        """A thread that a step left running must not keep the finished command alive."""
+
+        def end() -> None:
+            threading.main_thread().join()
+            time.sleep(_LINGER_SECONDS)
+            os._exit(self._code)
+
+        self._code = code
+        if Console._kept:
+            threading.Thread(target=end, daemon=True).start()
+
     def reclaim(self) -> None:
         """Gives the next step working streams, whatever the last one did to them."""
         sys.stdout, sys.stderr = (
@@ -123,8 +136,8 @@ class Console:
 
     def write_file(self, path: Path, payload: bytes) -> None:
         # While the console is open, /dev/stdout leads to the log.
-        if str(path) in ("-", "/dev/stdout"):
-            self._write(self._out, payload)
+        if is_stdout(path):
+            self.data(payload)
         else:
             files.write(path, payload)
 
@@ -207,6 +220,10 @@ class _Stray(io.RawIOBase):
         with self._lock:
             self._lines.feed(bytes(data))
         return len(data)
+
+
+def is_stdout(path: Path | None) -> bool:
+    return str(path) in ("-", "/dev/stdout")
 
 
 def _keep(fd: int) -> int:

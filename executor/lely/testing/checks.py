@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from typing import Any, TypeAlias
 
@@ -12,9 +12,9 @@ from lely import declarations
 from lely.engine import answers
 from lely.errors import LelyError
 from lely.model import Linked, Outputs, Overview, Secret, Skip, StepPlan, Withheld
+from lely.secrets import TOKEN_VARIABLES, Vault
 from lely.step import Context, Purpose
 from lely.testing.guards import READS, ReadOnly, reading
-from lely_ir.plan import Ready
 
 Written: TypeAlias = Mapping[str, Any] | None
 Reads: TypeAlias = Sequence[Sequence[str]]
@@ -54,10 +54,19 @@ def check_no_state(
 def check_destroy(
     plugin: Any, ctx: Context[Any], *, written: Written = None, reads: Reads = READS
 ) -> StepPlan | Skip:
-    """Applies, then destroys. A new destroy plan then has nothing left but runs."""
+    """Applies, then destroys. What the apply made must then be gone."""
     subject = _Subject(plugin, ctx, written, reads)
+    made = {change.key for change in subject.plan().changes if change.action == "create"}
     subject.converge()
-    return subject.destroy()
+    plan = subject.destroy()
+    # With a Skip, a step says that it leaves its things in place.
+    if made and isinstance(plan, StepPlan):
+        left = made - {change.key for change in subject.plan().changes}
+        if left:
+            raise AssertionError(
+                f"after {subject.name}.destroy, these are still there: {sorted(left)}"
+            )
+    return plan
 
 
 def check_taken_down(plugin: Any, ctx: Context[Any], *, written: Written = None) -> None:
@@ -89,29 +98,29 @@ def check_only_its_own(
     )
     destroys = hasattr(plugin, "destroy")
 
-    def seen() -> dict[str, object]:
+    def seen(watched: _Subject) -> dict[str, object]:
         return {
-            "the other step's plan": answers.recorded(second.plan(), second.name).changes,
-            "the other step's overview": hasattr(plugin, "overview") and second.overview(),
+            "the other step's plan": watched.plan().changes,
+            "the other step's overview": hasattr(plugin, "overview") and watched.overview(),
             "`untouched`": deepcopy(untouched()) if untouched else None,
         }
 
-    def leaves_alone(doing: str, act: Callable[[], object]) -> None:
-        before = seen()
+    def leaves_alone(watched: _Subject, doing: str, act: Callable[[], object]) -> None:
+        before = seen(watched)
         act()
-        for what, now in seen().items():
+        for what, now in seen(watched).items():
             if now != before[what]:
                 raise AssertionError(f"{doing} changed {what}, from {before[what]!r} to {now!r}")
 
-    # Where it can be taken down again, once before the other step's things exist and once after.
-    if destroys and not second.plan().empty:
-        leaves_alone("applying the step", first.converge)
-        leaves_alone("destroying the step", first.destroy)
-    if destroys:
-        second.converge()
-    leaves_alone("applying the step", first.converge)
-    if destroys:
-        leaves_alone("destroying the step", first.destroy)
+    # Before the other step's things exist, and again once they do.
+    leaves_alone(second, "applying the step", first.converge)
+    if not destroys:
+        leaves_alone(first, "applying the second step", second.converge)
+        return
+    leaves_alone(second, "destroying the step", first.destroy)
+    second.converge()
+    leaves_alone(second, "applying the step", first.converge)
+    leaves_alone(second, "destroying the step", first.destroy)
 
 
 class _Subject:
@@ -127,20 +136,16 @@ class _Subject:
         plan: StepPlan = self._read("plan", self._ctx.purpose)
         with _as_failure():
             answers.expect(plan, (StepPlan,), f"the answer of {who}")
-            answers.check_plan(plan, self._gives, who)
+            answers.check_plan(plan, self._gives, who, self._ctx.purpose)
             self._check_values(plan.outputs, who)
-        self._record(plan, who)
+        self._filed(plan, who)
         return plan
 
     def converge(self) -> Outputs:
         who, plan = f"{self.name}.apply", self.plan()
-        if plan.waiting:
-            raise AssertionError(f"{self.name} cannot be applied while it waits: {plan.waiting}")
-        if plan.empty:
+        if plan.empty or plan.waiting:
             return plan.outputs
-        filed = dataclasses.replace(
-            answers.as_step_plan(self._record(plan, who)), outputs=plan.outputs, later=plan.later
-        )
+        filed = self._filed(plan, who)
         ctx = self._fresh(approved=self._ctx.approved or filed)
         returned = self._instance().apply(ctx, filed)
         with _as_failure():
@@ -152,7 +157,7 @@ class _Subject:
     def destroy(self) -> StepPlan | Skip:
         plan = self._plan_destroy()
         if isinstance(plan, StepPlan) and not plan.empty:
-            filed = answers.as_step_plan(self._record(plan, f"{self.name}.plan_destroy"))
+            filed = self._filed(plan, f"{self.name}.plan_destroy")
             self._instance().destroy(self._fresh(purpose="destroy"), filed)
             _nothing_left(self._plan_destroy(), f"after {self.name}.destroy, the destroy plan")
         return plan
@@ -164,7 +169,7 @@ class _Subject:
             answers.expect(found, (Overview, Skip), f"the answer of {who}")
             if isinstance(found, Overview):
                 answers.listed_items(found, who)
-        _no_secret(found, who)
+        self._no_secret(found, {}, who)
         return found
 
     def _plan_destroy(self) -> StepPlan | Skip:
@@ -172,9 +177,6 @@ class _Subject:
         plan: StepPlan | Skip = self._read("plan_destroy", "destroy")
         with _as_failure():
             answers.expect(plan, (StepPlan, Skip), f"the answer of {who}")
-        for change in plan.changes if isinstance(plan, StepPlan) else ():
-            if not change.destructive:
-                raise AssertionError(f'{who} does not mark "{change.key}" as destructive')
         return plan
 
     def _read(self, method: str, purpose: Purpose) -> Any:
@@ -189,11 +191,31 @@ class _Subject:
                 if cli.refused:
                     raise AssertionError(f"{self.name}.{method}: {cli.refused[0]}")
 
-    def _record(self, plan: StepPlan, who: str) -> Ready:
+    def _filed(self, plan: StepPlan, who: str) -> StepPlan:
+        """The plan as `apply` is handed it, with its payload as a plan file gives it back."""
+        if any(_secrets_in(plan.payload)):
+            raise AssertionError(f"the payload from {who} holds a secret")
         with _as_failure():
-            record = answers.recorded(plan, who)
-        _no_secret((plan.changes, plan.notes, plan.view, plan.waiting), who)
-        return record
+            answers.recorded(dataclasses.replace(plan, payload=None), who)
+            payload = answers.plain(plan.payload, f"the payload from {who}")
+        self._no_secret(
+            (plan.changes, plan.notes, plan.view, plan.waiting, payload), plan.outputs, who
+        )
+        return dataclasses.replace(plan, payload=payload)
+
+    def _no_secret(self, shown: object, outputs: Outputs, who: str) -> None:
+        """lely would mask it. But a step that needs that is one encoding away from a leak."""
+        # This step's own secrets only: another test's must not decide this one.
+        own = Vault()
+        own.add_tokens(self._ctx.env.get(name) for name in TOKEN_VARIABLES)
+        for secret in (*_secrets_in(self._ctx.options), *_secrets_in(outputs)):
+            with suppress(LelyError):
+                own.add(secret.reveal())
+        data = msgspec.to_builtins(shown, enc_hook=str)
+        if own.scrub_data(data) != Vault().scrub_data(data):
+            raise AssertionError(
+                f"{who} shows a secret's text; keep it out of all but a Secret output"
+            )
 
     def _check_values(self, outputs: Outputs, who: str) -> None:
         for name, value in outputs.items():
@@ -221,10 +243,14 @@ def _nothing_left(plan: StepPlan | Skip, what: str) -> None:
         raise AssertionError(f"{what} still shows: {left}")
 
 
-def _no_secret(shown: object, who: str) -> None:
-    """lely would mask it. But a step that needs that is one encoding away from a leak."""
-    if answers.has_secret(msgspec.to_builtins(shown, enc_hook=str), who):
-        raise AssertionError(f"{who} shows a secret's text; keep it out of all but a Secret output")
+def _secrets_in(value: Any) -> Iterator[Secret]:
+    if isinstance(value, Secret):
+        yield value
+    elif dataclasses.is_dataclass(value):
+        yield from _secrets_in([getattr(value, f.name) for f in dataclasses.fields(value)])
+    elif isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _secrets_in(item)
 
 
 def _as_written(value: Any) -> Any:

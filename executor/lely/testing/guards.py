@@ -1,11 +1,18 @@
 """Stand-ins that let a step read, and fail a test when it writes."""
 
+import json
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import is_dataclass
+from enum import Enum
+from inspect import isroutine
 from pathlib import Path
 from subprocess import CompletedProcess
+from types import SimpleNamespace
 from typing import Any
+from urllib.parse import urlsplit
 
 from lely.step import Cli
 
@@ -22,13 +29,16 @@ READS: tuple[tuple[str, ...], ...] = (
 
 # Reads that the REST API takes as a POST. A credential is minted, and changes nothing.
 _READING_POST = re.compile(
-    r"/(?:search|list|get|query|scan|events|invocations|credentials|sql/statements/[^/]+/cancel)$"
+    r"/(?:search|list|get|query|scan|events|invocations|credentials|token|create-download-url"
+    r"|sql/statements/[^/]+/cancel)$"
 )
+_STATEMENTS = "/sql/statements"
 _WRITING_METHOD = re.compile(
     r"(?:create|delete|update|put|set|add|remove|reset|edit|patch|replace|insert|upsert|drop"
     r"|import|upload|mkdirs|move|rename|write|run|submit|start|stop|restart|resize|repair|cancel"
     r"|deploy|grant|revoke|assign|unassign|register|restore|publish|trash|transition|install"
-    r"|uninstall|enable|disable|permanent|purge)(?:_|$)"
+    r"|uninstall|enable|disable|permanent|purge"
+    r"|rm|mv|cp|copy|execute|change|log|append|save|merge|truncate|ensure)(?:_|$)"
 )
 _SQL_NOISE = re.compile(
     r"--[^\n]*|/\*.*?\*/|'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\"|`[^`]*`", re.DOTALL
@@ -73,61 +83,91 @@ def reading(
 ) -> Iterator[Callable[[], Any]]:
     """`connect`, giving a workspace on which a write is refused.
 
-    The real SDK is watched at its one HTTP call. Anything else is judged by its methods' names.
+    The real SDK is watched where it sends a request. Anything else is judged by its methods' names.
     """
     with ExitStack() as undo:
 
         def guarded() -> Any:
             client = connect()
             if not type(client).__module__.startswith("databricks.sdk"):
-                return _Watched(client, "workspace", refuse)
-            api = client.api_client
-            if not isinstance(api.do, _Watched):
-                undo.callback(setattr, api, "do", api.do)
-                api.do = _Watched(api.do, "workspace.api_client.do", refuse)
+                return _watched(client, "workspace", refuse)
+            # On the class, because parts of the SDK open sessions of their own.
+            session = sys.modules["requests"].Session
+            send = session.send
+
+            def checked(self: Any, request: Any, **more: Any) -> Any:
+                path = urlsplit(request.url).path
+                body = json.loads(request.body) if path.rstrip("/").endswith(_STATEMENTS) else {}
+                _check_request(request.method, path, body, refuse)
+                return send(self, request, **more)
+
+            if send.__name__ != checked.__name__:
+                undo.callback(setattr, session, "send", send)
+                session.send = checked
             return client
 
         yield guarded
 
 
+def _watched(found: Any, path: str, refuse: Callable[[str], None]) -> Any:
+    """Services and methods are wrapped. Data, which a step may compare or index, is not."""
+    kind = type(found)
+    data = (
+        hasattr(kind, "__getitem__")
+        or hasattr(kind, "__contains__")
+        or any("__eq__" in vars(base) for base in kind.__mro__[:-1])
+    )
+    service = isinstance(found, SimpleNamespace) or kind.__module__ == "unittest.mock"
+    service |= is_dataclass(found) or isroutine(found) or not (data or found is None)
+    return (
+        _Watched(found, path, refuse) if service and not isinstance(found, Enum | type) else found
+    )
+
+
 class _Watched:
+    _inner: Any
+    _path: str
+    _refuse: Callable[[str], None]
+
     def __init__(self, inner: Any, path: str, refuse: Callable[[str], None]) -> None:
-        self._inner, self._path, self._refuse = inner, path, refuse
+        vars(self).update(_inner=inner, _path=path, _refuse=refuse)
 
     def __getattr__(self, name: str) -> Any:
-        found = getattr(self._inner, name)
-        if isinstance(found, str | bytes | int | float | list | tuple | dict | set | None):
-            return found
-        return _Watched(found, f"{self._path}.{name}", self._refuse)
+        return _watched(getattr(self._inner, name), f"{self._path}.{name}", self._refuse)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._inner, name, value)
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self._inner == other)
+
+    def __hash__(self) -> int:
+        return hash(self._inner)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         name = self._path.rpartition(".")[2]
         if name == "do":
-            call = dict(
-                zip(("method", "path", "url", "query", "headers", "body"), args, strict=False)
+            call = dict(zip(("method", "path"), args, strict=False)) | kwargs
+            _check_request(
+                str(call.get("method")), str(call.get("path")), call.get("body") or {}, self._refuse
             )
-            self._check_request(call | kwargs)
         elif name == "execute_statement":
-            self._check_sql(kwargs.get("statement") or (args[0] if args else ""))
+            _check_sql(kwargs.get("statement") or (args[0] if args else ""), self._refuse)
         elif _WRITING_METHOD.match(name) and name != "cancel_execution":
             self._refuse(f"`{self._path}`")
         return self._inner(*args, **kwargs)
 
-    def _check_request(self, call: dict[str, Any]) -> None:
-        method = str(call.get("method")).upper()
-        path = str(call.get("path") or call.get("url")).rstrip("/")
-        if method == "POST" and path.endswith("/sql/statements"):
-            self._check_sql((call.get("body") or {}).get("statement", ""))
-        elif method not in ("GET", "HEAD") and not (method == "POST" and _reads(path)):
-            self._refuse(f"{method} {path}")
 
-    def _check_sql(self, statement: str) -> None:
-        bare = _SQL_NOISE.sub(
-            " _ ", re.sub(r"^(?:\s+|--[^\n]*|/\*.*?\*/)+", "", statement, flags=re.DOTALL)
-        )
-        if not _READING_SQL.match(bare) or _WRITING_SQL.search(bare):
-            self._refuse(f"the statement `{statement.strip()[:80]}`")
+def _check_request(method: str, path: str, body: Any, refuse: Callable[[str], None]) -> None:
+    method, path = method.upper(), path.rstrip("/")
+    reads = _READING_POST.search(path) and not path.endswith("unity-catalog/credentials")
+    if method == "POST" and path.endswith(_STATEMENTS):
+        _check_sql(body.get("statement", ""), refuse)
+    elif method not in ("GET", "HEAD") and not (method == "POST" and reads):
+        refuse(f"{method} {path}")
 
 
-def _reads(path: str) -> bool:
-    return bool(_READING_POST.search(path)) and not path.endswith("unity-catalog/credentials")
+def _check_sql(statement: str, refuse: Callable[[str], None]) -> None:
+    bare = _SQL_NOISE.sub(lambda found: " " if found[0][0] in "-/" else " _ ", statement)
+    if not _READING_SQL.match(bare) or _WRITING_SQL.search(bare):
+        refuse(f"the statement `{statement.strip()[:80]}`")

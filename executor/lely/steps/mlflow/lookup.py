@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lely.errors import LelyError
-from lely.model import Change, Linked, Output, Outputs, StepPlan
+from lely.model import Change, Known, Linked, Output, Outputs, StepPlan
 from lely.step import Context
 from lely.steps.mlflow import names
 from lely.steps.mlflow.models import READY, Missing, Model
@@ -39,8 +39,10 @@ class Lookup:
 
     @staticmethod
     def outputs(written: Mapping[str, Any]) -> tuple[Output, ...]:
-        late = written.get("wait") or written.get("after")
-        return (Output("version", "exists" if late else "plan", "The version's number."),)
+        known: Known = (
+            "run" if written.get("after") else "exists" if written.get("wait") else "plan"
+        )
+        return (Output("version", known, "The version's number."),)
 
     def plan(self, ctx: Context[Options]) -> StepPlan:
         options = ctx.options
