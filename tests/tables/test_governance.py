@@ -152,6 +152,33 @@ def test_policies_that_cannot_be_read_only_warn(lab):
     assert "its policies could not be read: injected" in lab.plan().notes[-1]
 
 
+def test_a_rewrite_never_overlooks_a_policy(lab):
+    lab.configure("manage: {policies: false}")
+    trips(lab)
+    lab.spec("trips", TRIPS + "partitioned_by: [city]")
+    assert not any("POLICIES" in sql for sql in lab.workspace.statements)
+    assert not lab.plan().destructive
+
+    lab.fail_once("SHOW EFFECTIVE POLICIES")
+    assert lab.plan().destructive
+
+    lab.entry("trips").policies.append(("eu_only", "ROW_FILTER"))
+    assert "BLOCKED" in lab.plan().changes[0].summary
+
+
+@pytest.mark.parametrize("name", ["trips", "v"])
+def test_a_note_that_somebody_else_wrote_grants_nothing_unannounced(lab, name):
+    lab.spec("v", "query: SELECT 1", "view")
+    trips(lab)
+    note = '{"grants": {"them": ["MANAGE"]}, "owner": "them"}'
+    kind = "VIEW" if name == "v" else "TABLE"
+    lab.sql(f"ALTER {kind} $S.{name} SET TBLPROPERTIES ('lely.pending.restore' = '{note}')")
+
+    plan = lab.plan()
+
+    assert len(widening(plan)) == len(plan.changes) - 1 == (2 if name == "v" else 0)
+
+
 def test_what_is_not_managed_is_neither_read_nor_lost_in_a_rewrite(lab):
     trips(lab)
     lab.sql(
@@ -163,7 +190,7 @@ def test_what_is_not_managed_is_neither_read_nor_lost_in_a_rewrite(lab):
 
     lab.apply()
 
-    assert not any("privileges" in sql or "POLICIES" in sql for sql in lab.workspace.statements)
+    assert not any("privileges" in sql for sql in lab.workspace.statements)
     live = lab.migration().live.relations["main.fleet.trips"]
     assert (live.comment, live.columns[2].comment) == ("a", "b")
 

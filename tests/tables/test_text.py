@@ -53,6 +53,11 @@ def test_another_meaning_is_another_expression(ours, theirs):
     assert not tokens.same_expression(ours, theirs)
 
 
+def test_a_function_is_not_taken_for_a_column_of_its_name():
+    assert tokens.mentions("length(`S`.a) > 0", ("s", "A"))
+    assert not tokens.mentions("length(s) > 0", ("length",))
+
+
 def test_layout_does_not_change_a_query_but_space_in_a_literal_does():
     assert tokens.same_query("SELECT 'a b' -- why\nFROM t;", "SELECT  'a b'\n  FROM t")
     assert not tokens.same_query("SELECT 'a b' FROM t", "SELECT 'a  b' FROM t")

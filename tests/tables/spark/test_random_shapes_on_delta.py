@@ -11,6 +11,9 @@ SEEDS = range(*map(int, os.environ.get("LELY_SHAPES", "0:3").split(":")))
 @pytest.mark.parametrize("seed", SEEDS)
 def test_any_change_converges_with_every_value_intact(lab, spark, seed):
     pair = Pair(seed)
+    if "cluster_by" in pair.before:
+        # Open-source Delta never partitions a table that has been clustered.
+        pair.after.pop("partitioned_by", None)
     pair.write(lab, pair.before)
     lab.apply()
     lab.sql(pair.insert(spark.columns(f"{lab.schema}.t")))

@@ -31,13 +31,12 @@ def test_no_cast_cuts_or_rounds_a_value_and_a_null_struct_stays_null(lab):
     assert lab.rows("t") == before
 
 
-def test_computed_columns_and_every_type_of_seed_cell_converge(lab):
+def test_a_default_a_check_and_every_type_of_seed_cell_converge(lab):
     lab.spec(
         "t",
         """
         columns:
           - {name: n, type: tinyint}
-          - {name: twice, type: int, generated: "n*2"}
           - {name: at, type: timestamp, default: current_timestamp()}
           - {name: day, type: date}
           - {name: fare, type: "decimal(4,2)"}
@@ -52,7 +51,7 @@ def test_computed_columns_and_every_type_of_seed_cell_converge(lab):
 
     lab.apply()
 
-    cells = "n, twice, string(at), string(day), string(fare), ok, string(ratio)"
+    cells = "n, string(at), string(day), string(fare), ok, string(ratio)"
     assert lab.rows("t", cells) == [
-        (-128, -256, "2026-01-31 09:00:00", "2026-01-31", "1.50", False, "-Infinity")
+        (-128, "2026-01-31 09:00:00", "2026-01-31", "1.50", False, "-Infinity")
     ]

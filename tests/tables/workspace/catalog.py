@@ -17,7 +17,8 @@ _VIEWS = {
     "schemata": "schema_name comment schema_owner",
     "tables": "table_schema table_name comment table_type data_source_format table_owner",
     "columns": "table_schema table_name column_name ordinal_position full_data_type is_nullable "
-    "comment",
+    "comment column_default is_identity identity_generation identity_start identity_increment "
+    "is_generated generation_expression",
     "views": "table_schema table_name view_definition",
     "schema_tags": "schema_name tag_name tag_value",
     "table_tags": "schema_name table_name tag_name tag_value",
@@ -41,6 +42,8 @@ _VIEWS = {
     "parameters": "specific_schema specific_name parameter_name ordinal_position full_data_type",
     "volumes": "volume_schema volume_name volume_type comment volume_owner",
 }
+#: What `columns` says of defaults, identity and generation, whatever the truth is.
+_NOT_COMPUTED = (None, "NO", None, None, None, "NEVER", None)
 _GROUP = {"view": "table", "function": "routine"}
 _POLICY = ("Policy Name", "Policy Type", "Catalog", "Schema", "Table", "Comment")
 
@@ -405,7 +408,14 @@ class Catalog:
                 rows = [(p, n, kind.lower()) for n, (p, kind) in enumerate(entry.parameters)]
             case "columns", "table":
                 rows = [
-                    (c.name, n, _type(c.type, False), "YES" if c.nullable else "NO", c.comment)
+                    (
+                        c.name,
+                        n,
+                        _type(c.type, False),
+                        "YES" if c.nullable else "NO",
+                        c.comment,
+                        *_NOT_COMPUTED,
+                    )
                     for n, c in enumerate(self.delta.columns(name))
                 ]
             case "column_tags", _:

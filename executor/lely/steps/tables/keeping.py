@@ -6,7 +6,7 @@ still holds halfway through a plan, and that only somebody else's change can mov
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeAlias, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -31,6 +31,8 @@ from lely_ir.tables import (
 )
 
 _Object = TypeVar("_Object", bound=Object)
+#: A privilege cannot be quoted, and a note comes from a property that others can write.
+_Privilege: TypeAlias = Annotated[str, msgspec.Meta(pattern=r"^(?!.*\bON\b)[A-Z ]+\Z")]
 
 
 class Kept(Node, frozen=True):
@@ -41,7 +43,7 @@ class Kept(Node, frozen=True):
 
     comment: str | None = None
     owner: str | None = None
-    grants: dict[str, tuple[str, ...]] = {}
+    grants: dict[str, tuple[_Privilege, ...]] = {}
     tags: Labels = {}
     properties: Labels = {}
     constraints: tuple[Constraint, ...] = ()
@@ -128,6 +130,9 @@ def pending(live: Object | None, key: str = properties.TO_RESTORE) -> Kept | Non
 
 def kept(spec: Object, live: Object, manage: Manage, noted: Kept | None = None) -> Kept:
     noted = noted or pending(live) or Kept()
+    if isinstance(live, Table):
+        # A table never loses these, and whoever may write to it could forge such a note.
+        noted = replace(noted, owner=None, grants={}, tags={})
     named = set(map(principal, spec.grants))
     grants = live.grants | noted.grants if manage.grants or not isinstance(live, Table) else {}
     governed = isinstance(spec, Table) and spec.governed

@@ -17,7 +17,7 @@ from lely.steps.tables import changes as c
 from lely.steps.tables import datatypes, ddl, differ, keeping, properties, rewriting, seeds, tokens
 from lely.steps.tables.altering import Alter, counting, dotted, function_exists
 from lely.steps.tables.changes import Change
-from lely.steps.tables.keeping import Kept, principal
+from lely.steps.tables.keeping import Kept
 from lely.steps.tables.live import Facts
 from lely.steps.tables.quoting import expression, full, word, words
 from lely.steps.tables.statements import Guard, NoRows, Phase, Statement, blocked
@@ -178,12 +178,11 @@ class _Planner:
         yield from map(alter.of, _only(c.Revoke, changes))
         for grant in _only(c.Grant, changes):
             gains = f"{grant.principal} gains {', '.join(grant.privileges)}"
-            known = principal(grant.principal) in map(principal, kept.grants)
-            yield replace(alter.of(grant), widens_access=None if known else gains)
+            yield replace(alter.of(grant), widens_access=gains)
         owners = [
             replace(
                 alter.of(change),
-                widens_access=None if kept.owner else f"{change.now} gains full control",
+                widens_access=f"{change.now} gains full control",
                 undo=f"ALTER {ddl.named(self._want)} OWNER TO "
                 + (word(live.owner) if live.owner else "<the owner before>"),
             )
@@ -262,7 +261,7 @@ class _Planner:
             first.insert(0, self.note_to_restore(lost))
         features = {k: v for k, v in live.properties.items() if k.startswith(properties.FEATURE)}
         rest = self._from(replace(result, properties=result.properties | features))
-        return first + rewrite.statements(result) + rest
+        return first + rewrite.statements(result, setting.facts) + rest
 
     def note_to_restore(self, lost: Kept | None) -> Statement:
         """With None, removes the note."""

@@ -97,14 +97,18 @@ def make(warehouse: Warehouse, desired: Desired, choices: Choices | None = None)
     choices = choices or Choices()
     live = read(warehouse, desired, choices.select)
     migration = plan(desired, live, choices)
-    # Policies decide only whether rows may be copied, so only changing tables need theirs read.
-    changing = {statement.object for statement in migration.statements}
+    # Even with `manage.policies` off: a copy made through a row filter loses what it hides.
+    changing = {
+        statement.object
+        for statement in migration.statements
+        if desired.manage.policies or statement.risk == "rewrite" or statement.key == "clone"
+    }
     tables = [
         d.live.name
         for d in migration.diffs
         if isinstance(d.live, Table) and d.spec.name in changing
     ]
-    if not (tables and desired.manage.policies):
+    if not tables:
         return migration
     reading.read_policies(warehouse, live, tables)
     return plan(desired, live, choices)

@@ -131,6 +131,9 @@ class Rewrite:
         }
         if ddl.needs_mapping(columns):
             values.setdefault(properties.MAPPING, "name")
+        # Unlike a new table, one that is replaced does not get this feature by itself.
+        if any(field.type == "timestamp_ntz" for _, field in datatypes.walk(columns)):
+            values[properties.TIMESTAMP_NTZ] = "supported"
         values |= want.properties | {properties.MARKER: "true"} | noted
         return replace(
             live,
@@ -144,7 +147,7 @@ class Rewrite:
             properties={key: value for key, value in values.items() if value is not None},
         )
 
-    def statements(self, result: Table) -> list[Statement]:
+    def statements(self, result: Table, facts: Facts) -> list[Statement]:
         name, alter = self.want.name, Alter(self.want)
         staging = name + STAGING
         wanted = datatypes.by_name(self.want.columns)
@@ -153,6 +156,8 @@ class Rewrite:
         marks |= {properties.MAPPING: "name"} if ddl.needs_mapping(columns) else {}
         present = datatypes.by_name(self.live.columns)
         selected, losses = [], self._dropped()
+        if facts.policies_refused:
+            losses.append("its policies cannot be read, and rows that one hides would be lost")
         before: list[Guard] = [NoteVersion(name, staging, columns_digest(self.live.columns))]
         after: list[Guard] = [
             NoRows(

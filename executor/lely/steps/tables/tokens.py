@@ -65,14 +65,15 @@ def _spelling(sql: str) -> list[str]:
     return [sql[token.start : token.end] for token in split(sql.strip().rstrip(";"))]
 
 
-def names_in(sql: str) -> Iterator[tuple[str, ...]]:
-    """Every dotted name, in lower case. Keywords are among them."""
+def names_in(sql: str, *, called: bool = True) -> Iterator[tuple[str, ...]]:
+    """Every dotted name, in lower case, keywords too. Without `called`, no function's."""
     parts: list[str] = []
     dotted = False
     for token in split(sql):
         named = token.kind in ("word", "quoted")
         if parts and not (dotted if named else token.key == "."):
-            yield tuple(parts)
+            if called or token.key != "(":
+                yield tuple(parts)
             parts = []
         if named:
             parts.append(token.value.lower())
@@ -84,7 +85,8 @@ def names_in(sql: str) -> Iterator[tuple[str, ...]]:
 def mentions(sql: str, path: tuple[str, ...]) -> bool:
     """Whether an expression may read a column or field, a part of it, or what holds it."""
     wanted = tuple(part.lower() for part in path)
-    return any(name[: len(wanted)] == wanted[: len(name)] for name in names_in(sql))
+    names = names_in(sql, called=False)
+    return any(name[: len(wanted)] == wanted[: len(name)] for name in names)
 
 
 def same_expression(left: str | None, right: str | None) -> bool:

@@ -23,7 +23,7 @@ Row: TypeAlias = dict[str, Any]
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
-PARALLEL = 32
+PARALLEL = 64
 _STATEMENTS = "/api/2.0/sql/statements"
 _STARTING = ("could not be processed by the warehouse", "Cannot create the resource")
 _START_SECONDS = 300.0
