@@ -107,6 +107,7 @@ MISTAKES = {
     },
     "seed title": {"t.yml": SEEDED, "t.csv": "My export\nn\n1\n"},
     "seed rows": {"t.yml": SEEDED, "t.csv": 'n,day\n1\n1,2,3\n"4,\n'},
+    "seed spaces": {"t.yml": SEEDED, "t.csv": "n, Prénom\n1, Zoë\n"},
     "seed size": {"t.yml": SEEDED, "t.csv": "n\n" + "1\n" * 1001},
 }
 

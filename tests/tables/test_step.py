@@ -94,20 +94,28 @@ def test_a_name_from_a_bundle_in_development_mode_is_asked_of_the_cli(tables, wo
     assert change["key"] == "main.dev_ana_raw.t/create"
 
 
-def test_the_step_waits_for_a_schema_that_a_bundle_step_above_declares(tables, workspace):
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        ("{vars: {s: $<steps.app.resources.schemas.raw.name>}}", "main.${s}.trips"),
+        ("{bundle: app}", "${catalog}.${resources.schemas.raw.name}.trips"),
+    ],
+)
+def test_the_step_waits_for_a_schema_that_a_bundle_step_above_makes(
+    tables, workspace, options, name
+):
     tables.env |= standin.install(tables.home / "standin") | workspace.env
     tables.env["PATH"] = f"{tables.home / 'standin/bin'}:{BIN}:/usr/bin:/bin"
-    tables.write(
-        "databricks.yml",
-        BUNDLE.replace("{lookup: {warehouse: Shared}}", "{default: x}") % "production",
-    )
+    bundle = BUNDLE.replace("{lookup: {warehouse: Shared}}", "{default: x}") % "production"
+    tables.write("databricks.yml", bundle.replace("default: main", "default: other"))
+    tables.write("stevin.yml", "targets: {dev: {}}")
     tables.config(
-        """
+        f"""
         steps:
-          - {name: app, uses: bundle}
-          - {name: tables, uses: stevin, with: {vars: {s: $<steps.app.resources.schemas.raw.name>}}}
+          - {{name: app, uses: bundle, with: {{vars: {{catalog: main}}}}}}
+          - {{name: tables, uses: stevin, with: {options}}}
         """
     )
-    tables.write("tables/trips.yml", "table: main.${s}.trips" + TRIPS)
+    tables.write("tables/trips.yml", f"table: {name}{TRIPS}")
 
     assert "no schema main.raw yet" in tables.planned()["tables"]["reason"]

@@ -124,6 +124,14 @@ def _from_csv(source: Source, table: Table) -> _Sheet:
         help = hint(rows[0][0].text or "", (column.name for column in table.columns), "columns")
         source.error(rows[0][0].span, "the first row must name the columns, and names none", help)
         return _Sheet(source, [], [])
+    # Numbers are read the same either way. Text would quietly keep the space.
+    texts = {_key(c.name) for c in table.columns if "char" in str(c.type) or c.type == "string"}
+    for number, name in enumerate(cell.text or "" for cell in rows[0]):
+        if number and name.startswith(" ") and _key(name) in texts:
+            below = (row[number] for row in rows[1:] if number < len(row))
+            if spaced := next((c for c in below if (c.text or "").startswith(" ")), None):
+                help = "remove those spaces; if they are part of the values, only the header's"
+                source.error(spaced.span, f'this file has a space after each "{separator}"', help)
     header = [_Cell((cell.text or "").strip(), cell.span) for cell in rows.pop(0)]
     for row in rows:
         if len(row) < len(header) and any(cell.text for cell in header[len(row) :]):

@@ -55,3 +55,18 @@ def test_a_default_a_check_and_every_type_of_seed_cell_converge(lab):
     assert lab.rows("t", cells) == [
         (-128, "2026-01-31 09:00:00", "2026-01-31", "1.50", False, "-Infinity")
     ]
+
+
+def test_what_delta_spells_its_own_way_is_not_planned_again(lab):
+    spec = """
+    columns:
+      - {name: s, type: "struct<a:int>"}
+      - {name: two words, type: int}
+      - {name: a.b, type: int}
+    properties: {delta.enablechangedatafeed: "true"}
+    cluster_by: [%s]
+    """
+    for keys in ("S.a, two words", "a.b"):
+        lab.spec("t", spec % keys)
+
+        assert lab.apply().changes

@@ -10,7 +10,7 @@ from lely.steps.tables import datatypes, ddl, keeping, properties, quoting
 from lely.steps.tables.changes import Change
 from lely.steps.tables.datatypes import Path
 from lely.steps.tables.differ import as_added
-from lely.steps.tables.quoting import expression, full, text, word, words
+from lely.steps.tables.quoting import expression, full, text, word
 from lely.steps.tables.statements import Guard, NoRows, Phase, Statement
 from lely_ir.tables import Binding, Check, ForeignKey, Labels, Object, Schema, View
 
@@ -146,7 +146,11 @@ class Alter:
                 sql += f" AFTER {word(change.after)}" if change.after else " FIRST"
                 more["undo"] = "put the old order back in the spec"
             case c.SetClustering():
-                keys = "AUTO" if change.now == "auto" else f"({words(change.now)})"
+                keys = (
+                    "AUTO"
+                    if change.now == "auto"
+                    else f"({ddl.clustering(self._thing, change.now)})"
+                )
                 key, sql = "cluster", f"{alter} CLUSTER BY {keys if change.now else 'NONE'}"
                 title = _setting("clustering", _keys(change.was), _keys(change.now))
             case c.SetProperties():

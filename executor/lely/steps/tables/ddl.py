@@ -79,12 +79,18 @@ def needs_mapping(fields: Iterable[Field]) -> bool:
     return any(properties.needs_mapping(field.name) for _, field in datatypes.walk(fields))
 
 
+def clustering(table: Object, keys: Iterable[str]) -> str:
+    """A key with a dot is a nested field, unless a column has that very name."""
+    columns = datatypes.by_name(getattr(table, "columns", ()))
+    return ", ".join(word(k) if k.lower() in columns else quoting.path(k.split(".")) for k in keys)
+
+
 def table_clauses(table: Table) -> list[str]:
     clauses = ["USING DELTA"]
     if table.cluster_auto:
         clauses.append("CLUSTER BY AUTO")
     elif table.cluster_by:
-        clauses.append(f"CLUSTER BY ({words(table.cluster_by)})")
+        clauses.append(f"CLUSTER BY ({clustering(table, table.cluster_by)})")
     elif table.partitioned_by:
         clauses.append(f"PARTITIONED BY ({words(table.partitioned_by)})")
     return clauses + _described(table)

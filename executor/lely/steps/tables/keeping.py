@@ -109,8 +109,14 @@ def renamed(spec: Table, live: Table, tables: Mapping[str, Table]) -> Table:
             constraint = replace(constraint, references=other.name, referenced_columns=columns)
         return constraint if isinstance(constraint, Check) else bound(constraint)
 
+    # Delta reads its own keys in any letter case, and gives them back in one.
+    spelled = {k.lower(): k for k in spec.properties if k.lower().startswith("delta.")}
     return replace(
         live,
+        properties={
+            k if properties.is_bookkeeping(k) else spelled.get(k.lower(), k): value
+            for k, value in live.properties.items()
+        },
         columns=tuple(replace(c, mask=bound(c.mask)) if c.mask else c for c in live.columns),
         constraints=tuple(map(key, live.constraints)),
         cluster_by=own(live.cluster_by),

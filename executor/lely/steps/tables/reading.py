@@ -4,6 +4,7 @@ The catalog's copy of a table's columns and properties can lag behind the log, s
 cheaper to read but could miss drift.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, Literal, TypeAlias
@@ -82,6 +83,7 @@ _VIEWS = {
 GRANT_VIEWS = frozenset(view for view in _VIEWS if view.endswith("_privileges"))
 #: With these skipped, a read only says what exists.
 DETAIL_VIEWS = frozenset(_VIEWS) - {"schemata", "tables", "routines", "volumes"}
+_PART = re.compile(r"`(?:[^`]|``)+`(?=\.|$)|[^.]+")
 _MISSING = ("TABLE_OR_VIEW_NOT_FOUND", "NO_SUCH_CATALOG", "CATALOG_NOT_FOUND")
 
 
@@ -181,7 +183,9 @@ def with_detail(table: Table, detail: Row) -> Table:
         table,
         properties=found,
         constraints=table.constraints + checks,
-        cluster_by=tuple(cell("clusteringColumns")),
+        cluster_by=tuple(
+            ".".join(map(_unquoted, _PART.findall(k))) for k in cell("clusteringColumns")
+        ),
         cluster_auto=str(detail.get("clusterByAuto")).lower() == "true",
         partitioned_by=tuple(cell("partitionColumns")),
     )
@@ -361,6 +365,11 @@ class _Catalog:
         return table, tuple(row["column_name"] for row in rows)
 
 
+def _unquoted(part: str) -> str:
+    quoted = len(part) > 1 and part[0] == part[-1] == "`"
+    return part[1:-1].replace("``", "`") if quoted else part
+
+
 def _referenced(row: Row) -> str:
     return ".".join(row[f"unique_constraint_{p}"] for p in ("catalog", "schema", "name")).lower()
 
@@ -374,5 +383,5 @@ def _tags(rows: list[Row]) -> Labels:
 
 
 def _binding(function: str, columns: str | None) -> Binding:
-    names = (name.strip().strip("`") for name in (columns or "").split(","))
+    names = (_unquoted(name.strip()) for name in (columns or "").split(","))
     return Binding(function.replace("`", "").lower(), tuple(filter(None, names)))

@@ -12,7 +12,7 @@ from lely.steps.tables.warehouse import Warehouse
 from lely_ir.tables import Desired
 
 #: Stands for a late value. It reads as a name wherever a spec can hold one.
-PLACEHOLDER = "lely0late{}0"
+PLACEHOLDER = "lely0late{}x"
 _PLACEHOLDER = re.compile(PLACEHOLDER.format("[0-9]+"))
 #: What a late value may hold: it is put into names and SQL that have already been checked.
 _PLAIN = re.compile(r"[\w@+-]+")
