@@ -29,6 +29,7 @@ _LOGICAL |= {name: name for name in ("string", "date", "timestamp", "boolean")}
 _VECTORS = {"float64": "double", "int8": "tinyint", "uint8": "smallint"}
 _VECTORS |= dict.fromkeys(("float32", "float16", "bfloat16"), "float")
 _ACCESS = {"read": ("SELECT",), "write": ("MODIFY", "SELECT")}
+_KEY = ("primaryKey", "primaryKeyPosition")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _NUMERIC = {*datatypes.INTEGERS, "decimal", "float", "double"}
 
@@ -155,7 +156,7 @@ class _Contract:
         return next(fitting, None)
 
     def object(self, wanted: str) -> _Keys | None:
-        return self._find(self.objects, wanted, "name", "physicalName", "id")
+        return self._find(self.objects, wanted, "physicalName", "name", "id")
 
     def table(self, keys: _Keys, name: str) -> Table:
         listed = self._each(keys, "properties", "name")
@@ -163,7 +164,7 @@ class _Contract:
             self._reader.error(keys["name"], f'"{self.name(keys)}" has no `properties`')
         columns = tuple(self._field(one, 0) for one in listed)
         rules: list[ir.Constraint] = []
-        if key := self._marked(listed, "primaryKey", "primaryKeyPosition"):
+        if key := self._marked(listed, *_KEY):
             rules.append(ir.PrimaryKey(key))
         for one, column in zip(listed, columns, strict=True):
             if "enum" in one:
@@ -239,13 +240,17 @@ class _Contract:
     def _inner(self, keys: _Keys, key: str, depth: int) -> DataType:
         if key not in keys:
             return "string"
-        return self._type(self._keys(keys[key], f"`{key}`"), keys[key], depth + 1)
+        kind = self._type(self._keys(keys[key], f"`{key}`"), keys[key], depth + 1)
+        if (loose := _nullable(kind)) != kind:
+            message = "Delta cannot enforce `required` inside an array or a map"
+            self._reader.source.warning(keys[key].span, message)
+        return loose
 
     def _enum(self, node: Node, column: Field) -> ir.Check:
         kind = datatypes.sized(column.type)[0] if isinstance(column.type, str) else None
         values = []
         for item in self._reader.items(node, "`enum`"):
-            value = item.entries.get("value", item) if isinstance(item, Map) else item
+            value = _value(item)
             if not isinstance(value, Scalar) or kind is None:
                 self._reader.error(item, "an `enum` lists one `value` each, for a scalar column")
             elif is_null(value):
@@ -256,7 +261,7 @@ class _Contract:
                 self._reader.error(value, f'"{value.text}" is not a number')
             else:
                 values.append(value.text if kind in _NUMERIC else quoting.text(value.text))
-        if isinstance(node, Seq) and not values:
+        if isinstance(node, Seq) and all(is_null(_value(item)) for item in node.items):
             self._reader.error(node, "this `enum` allows no value")
         name = quoting.word(column.name)
         rule = f"{name} IS NULL OR " * column.nullable + f"{name} IN ({', '.join(values)})"
@@ -272,13 +277,22 @@ class _Contract:
             end = self._end(link["to"])
             if start and start[0] is not own:
                 self._reader.error(link["from"], f'`from` must be in "{self.name(own)}"')
-            elif start and end:
+            elif start and end and self._is_key(*end, link["to"]):
                 other = self._text(end[0], "physicalName") or self.name(end[0])
                 target: str | None = name
                 if end[0] is not own:
                     short = quoting.word(other.rpartition(".")[2])
                     target = self._reader.named(short, link["to"].span, 3, schema_of(name))
                 yield ir.ForeignKey(start[1], target or name, end[1])
+
+    def _is_key(self, owner: _Keys, columns: tuple[str, ...], at: Node) -> bool:
+        """Databricks refuses a foreign key to anything but a whole primary key."""
+        key = self._marked(self._each(owner, "properties", "name"), *_KEY)
+        if key and set(key) != set(columns):
+            message = f"this is not the key of {self.name(owner)}, so it gets no foreign key"
+            self._reader.source.warning(at.span, message)
+            return False
+        return True
 
     def _end(self, node: Node) -> tuple[_Keys, tuple[str, ...]] | None:
         """One side of a relationship: an object of this contract, and columns of it."""
@@ -326,3 +340,13 @@ def _databricks_type(text: str) -> DataType | None:
         if all(datatypes.sized(scalar)[0] in known for scalar in scalars):
             return kind
     return None
+
+
+def _value(item: Node) -> Node:
+    """An `enum` lists mappings with a `value`, or the values alone."""
+    return item.entries.get("value", item) if isinstance(item, Map) else item
+
+
+def _nullable(kind: DataType) -> DataType:
+    inner = (replace(f, nullable=True, type=_nullable(f.type)) for f in datatypes.parts(kind))
+    return datatypes.with_parts(kind, inner)

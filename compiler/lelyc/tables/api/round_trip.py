@@ -26,6 +26,7 @@ class Document:
         self._typed = text
         self._yaml = YAML()
         self._yaml.preserve_quotes, self._yaml.width = True, 1 << 30
+        self._yaml.brace_single_entry_mapping_in_flow_sequence = True
         # ruamel writes None as nothing, which a spec takes for a slip.
         self._yaml.Representer = type("Representer", (self._yaml.Representer,), {})
         self._yaml.Representer.add_representer(

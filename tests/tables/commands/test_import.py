@@ -1,0 +1,114 @@
+import pytest
+
+from lely.steps.tables.quoting import text, word
+from lelyc.tables import api
+from tables.commands.projects import CASES
+
+MAPPED = "TBLPROPERTIES ('delta.columnMapping.mode' = 'name')"
+AWKWARD = [
+    "yes",
+    "null",
+    "1:30",
+    "~",
+    "<<",
+    " a ",
+    "it's \\",
+    "a\nb\n",
+    "a\r\nb",
+    "a\u2028é😀",
+    "# x",
+]
+WORLD = (
+    "CREATE SCHEMA $S COMMENT 'fleet'",
+    "CREATE FUNCTION $S.inner(x INT) RETURNS INT RETURN x",
+    "CREATE FUNCTION $S.hide(x INT) RETURNS INT RETURN $S.inner(x)",
+    "CREATE FUNCTION $S.unused(x INT) RETURNS INT RETURN x",
+    "CREATE TABLE $S.stevin (id INT NOT NULL, CONSTRAINT k PRIMARY KEY (id))",
+    "CREATE TABLE $S.trips (id INT MASK $S.hide, `a b` STRUCT<`c,d`: INT NOT NULL COMMENT 'x'>, "
+    f"CONSTRAINT f FOREIGN KEY (id) REFERENCES $S.stevin (id)) CLUSTER BY (id) {MAPPED}",
+    "CREATE VIEW $S.daily AS SELECT 'main.a.b' AS x -- c\nFROM $S.trips",
+    "CREATE VOLUME $S.files",
+    "GRANT SELECT ON TABLE $S.stevin TO `all staff`",
+    "GRANT USE SCHEMA, BROWSE ON SCHEMA $S TO curious",
+)
+
+
+def planned():
+    return sorted(change.key.removeprefix("main.fleet.") for _, change in api.plan().changes())
+
+
+def claims(*names):
+    return sorted(f"{name}/claim" for name in names)
+
+
+@pytest.mark.parametrize("format", ["yaml", "sql"])
+def test_import_starts_a_project_whose_plan_is_only_claims(stevin, lab, format):
+    (lab.root / "stevin.yml").unlink()
+    lab.sql(*WORLD)
+
+    said = stevin("import", "main.fleet", "-f", format).out
+
+    assert planned() == claims("stevin", "trips", "daily")
+    assert "main.fleet.unused" in said and "curious" in said
+    (view,) = lab.root.glob("tables/daily.*")
+    assert view.suffix == {"yaml": ".yml", "sql": ".sql"}[format]
+    assert "'main.a.b'" in view.read_text() and "${catalog}.fleet.trips" in view.read_text()
+    assert "mask: ${catalog}.fleet.hide" in (lab.root / "tables/trips.yml").read_text()
+    assert lab.workspace.writes == []
+
+
+@pytest.mark.parametrize("format", ["yaml", "sql"])
+def test_awkward_text_survives_an_import(stevin, lab, format):
+    (lab.root / "stevin.yml").unlink()
+    lab.sql("CREATE SCHEMA $S")
+    for number, said in enumerate([*AWKWARD, "costs ${price}"]):
+        column = f"{word(said.strip().partition(chr(13))[0])} INT COMMENT {text(said)}"
+        lab.sql(f"CREATE TABLE $S.t{number} ({column}) COMMENT {text(said)} {MAPPED}")
+        lab.sql(f"ALTER TABLE $S.t{number} SET TAGS ({text(said)} = {text(said)})")
+
+    stevin("import", "main.fleet", "-f", format)
+
+    assert planned() == claims(*(f"t{number}" for number in range(len(AWKWARD) + 1)))
+
+
+MADE = [
+    n for n, case in CASES.items() if case.valid and n not in ("governed", "bundle", "mask_long")
+]
+
+
+@pytest.mark.parametrize("name", MADE)
+def test_what_a_project_made_imports_to_a_project_with_nothing_to_do(stevin, lab, name):
+    first, second = lab.root / "first", lab.root / "second"
+    CASES[name].write(first)
+    CASES["plain"].write(second)
+    (second / "tables/trips.yml").unlink()
+    stevin("apply", "--yes", "-c", first)
+
+    stevin("import", "main.fleet", "-c", second, "-f", "sql" if len(name) % 2 else "yaml")
+
+    assert list(second.glob("tables/*"))
+    stevin("drift", "-c", second)
+
+
+def test_import_overwrites_nothing_and_leaves_others_tables_alone(stevin, lab):
+    lab.configure("owned_elsewhere: {main.fleet.daily: looker}\nmanage: {grants: false}")
+    lab.sql(*WORLD)
+    other = lab.write(
+        "tables/trips.yml", "table: main.other.trips\ncolumns: [{name: a, type: int}]"
+    )
+    before = other.read_text()
+
+    done = api.import_schema("main.fleet")
+
+    assert other.read_text() == before
+    assert done.written["main.fleet.trips"].name == "fleet_trips.yml"
+    assert done.skipped["main.fleet.daily"] == "it belongs to looker"
+    assert api.import_schema("main.fleet").written == {}
+
+
+def test_a_spec_that_could_not_match_is_not_written(stevin, lab):
+    lab.sql("CREATE SCHEMA $S", f"CREATE TABLE $S.t (a INT) COMMENT {text('${price}')}")
+
+    assert "dollar" in stevin("import", "main.fleet", code=1).out
+    assert "no schema" in stevin("import", "main.nowhere", code=1).err
+    assert not list(lab.root.glob("tables/*"))
