@@ -70,3 +70,20 @@ def test_what_delta_spells_its_own_way_is_not_planned_again(lab):
         lab.spec("t", spec % keys)
 
         assert lab.apply().changes
+
+
+def test_a_masked_column_is_filled_only_by_an_identity_that_sees_through_the_mask(lab):
+    lab.spec("t", "columns: [{name: a, type: string}]")
+    lab.apply()
+    lab.sql("INSERT INTO $S.t VALUES ('x')")
+    masked = "{name: b, type: string, using: a, mask: $S.hide}"
+    lab.spec("t", f"columns: [{{name: a, type: string}}, {masked}]")
+    function = "parameters: [{name: v, type: string}]\nreturns: string\nbody: %s"
+    lab.spec("hide", function % "repeat('*', 3)", "function")
+    with pytest.raises(LelyError, match="the mask hides b"):
+        lab.apply()
+
+    lab.spec("hide", function % "v", "function")
+    lab.apply()
+
+    assert lab.rows("t") == [("x", "x")]

@@ -149,7 +149,7 @@ class Alter:
                 keys = (
                     "AUTO"
                     if change.now == "auto"
-                    else f"({ddl.clustering(self._thing, change.now)})"
+                    else f"({ddl.layout_keys(self._thing, change.now)})"
                 )
                 key, sql = "cluster", f"{alter} CLUSTER BY {keys if change.now else 'NONE'}"
                 title = _setting("clustering", _keys(change.was), _keys(change.now))

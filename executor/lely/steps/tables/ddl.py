@@ -79,10 +79,11 @@ def needs_mapping(fields: Iterable[Field]) -> bool:
     return any(properties.needs_mapping(field.name) for _, field in datatypes.walk(fields))
 
 
-def clustering(table: Object, keys: Iterable[str]) -> str:
-    """A key with a dot is a nested field, unless a column has that very name."""
-    columns = datatypes.by_name(getattr(table, "columns", ()))
-    return ", ".join(word(k) if k.lower() in columns else quoting.path(k.split(".")) for k in keys)
+def layout_keys(table: Object, keys: Iterable[str]) -> str:
+    """Spelled as the columns are, since Spark looks these up by case. A dot may be in a name."""
+    paths = sorted((path for path, _ in datatypes.walk(getattr(table, "columns", ()))), key=len)
+    known = {".".join(path).lower(): path for path in reversed(paths)}
+    return ", ".join(quoting.path(known.get(key.lower(), key.split("."))) for key in keys)
 
 
 def table_clauses(table: Table) -> list[str]:
@@ -90,9 +91,9 @@ def table_clauses(table: Table) -> list[str]:
     if table.cluster_auto:
         clauses.append("CLUSTER BY AUTO")
     elif table.cluster_by:
-        clauses.append(f"CLUSTER BY ({clustering(table, table.cluster_by)})")
+        clauses.append(f"CLUSTER BY ({layout_keys(table, table.cluster_by)})")
     elif table.partitioned_by:
-        clauses.append(f"PARTITIONED BY ({words(table.partitioned_by)})")
+        clauses.append(f"PARTITIONED BY ({layout_keys(table, table.partitioned_by)})")
     return clauses + _described(table)
 
 
