@@ -33,8 +33,8 @@ _KEY = ("primaryKey", "primaryKeyPosition")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _NUMERIC = {*datatypes.INTEGERS, "decimal", "float", "double"}
 
-#: One contract often shapes every table of a schema.
-_parsed: WeakKeyDictionary[Files, dict[Path, tuple[Source, Node | None]]] = WeakKeyDictionary()
+#: One contract often shapes every table of a schema. None stands for one with a mistake.
+_read: "WeakKeyDictionary[Files, dict[object, _Contract | None]]" = WeakKeyDictionary()
 
 
 def shaped(
@@ -55,15 +55,16 @@ def shaped(
     for `spec.error`. The result is checked like any other table.
     """
     before = files.report.errors_so_far
-    known, path = _parsed.setdefault(files, {}), path.resolve()
-    if path not in known:
+    known, key = _read.setdefault(files, {}), (path.resolve(), manage)
+    if key not in known:
         source = files.source(path)
-        known[path] = source, files.parse(source)
-    contract = _Contract(*known[path], manage)
-    if files.report.errors_so_far > before:
+        read = _Contract(source, files.parse(source), manage)
+        known[key] = read if files.report.errors_so_far == before else None
+    if (contract := known[key]) is None:
+        spec.error(nodes["from_contract"], "this contract has a mistake")
         return None
     wanted = port or table.name.rpartition(".")[2]
-    chosen = contract.object(wanted)
+    chosen = contract.object(wanted, "physicalName", "name", "id")
     if chosen is None and port is None and len(contract.objects) == 1:
         chosen = contract.objects[0]
     if chosen is None:
@@ -126,6 +127,11 @@ class _Contract:
         elif (kind := self._text(self._top, "kind")) not in ("", "DataContract"):
             self._reader.error(self._top["kind"], f"this is a {kind}, not a DataContract")
         self.objects = self._each(self._top, "schema", "name")
+        self._index = {
+            (key, self._text(one, key).lower()): one
+            for one in reversed(self.objects)
+            for key in ("physicalName", "name", "id")
+        }
 
     def _keys(self, node: Node | None, what: str, *required: str) -> _Keys:
         found = self._reader.mapping(node, what, None, required)
@@ -155,8 +161,8 @@ class _Contract:
         fitting = (k for key in by for k in among if self._text(k, key).lower() == wanted.lower())
         return next(fitting, None)
 
-    def object(self, wanted: str) -> _Keys | None:
-        return self._find(self.objects, wanted, "physicalName", "name", "id")
+    def object(self, wanted: str, *by: str) -> _Keys | None:
+        return next(filter(None, (self._index.get((key, wanted.lower())) for key in by)), None)
 
     def table(self, keys: _Keys, name: str) -> Table:
         listed = self._each(keys, "properties", "name")
@@ -305,7 +311,7 @@ class _Contract:
                 self._reader.source.warning(item.span, f"{text} {why}, so it gets no foreign key")
                 return None
             by = ("id", "name") if "/" in text else ("name", "physicalName")
-            owner = self._find(self.objects, parts[0], *by) if len(parts) == 2 else None
+            owner = self.object(parts[0], *by) if len(parts) == 2 else None
             column = owner and self._find(self._each(owner, "properties", "name"), parts[1], *by)
             if not column:
                 message = f"the contract has no {text}, so it gets no foreign key"

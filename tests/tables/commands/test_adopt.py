@@ -180,3 +180,26 @@ def test_any_change_of_shape_can_be_adopted(stevin, lab, seed):
     stevin("adopt")
 
     stevin("drift")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "---\ntable: $S.t\ncolumns:\n    -   name: a\n        type: int\n        comment: old\n",
+        "table: $S.t\ncolumns:\n- &a {name: a, type: int, comment: old}\n"
+        "- {<<: *a, name: b, comment: x}\n",
+        "table: $S.t\ncomment: >\n  long\n  text\n"
+        "columns:\n- name: a\n  comment: old # why\n  type: int\n",
+        "table: $S.t\ntags: {a: b,\n       c: d}\n"
+        'columns:\n- name: a\n  comment: "old"\n  type: int\n',
+    ],
+)
+def test_a_files_own_layout_is_kept(stevin, lab, text):
+    path = lab.write("tables/t.yml", text)
+    stevin("apply", "--yes")
+    before = path.read_text()
+    lab.sql("ALTER TABLE $S.t ALTER COLUMN a COMMENT 'new'")
+
+    stevin("adopt")
+
+    assert path.read_text() == before.replace("old", "new")

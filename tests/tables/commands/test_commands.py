@@ -143,7 +143,6 @@ def test_a_failed_apply_prints_a_line_that_finishes_it(stevin, lab):
 
 def test_a_lock_stops_apply_until_it_is_forced(stevin, lab, client):
     lab.spec("trips", ID)
-    stevin("force-unlock", code=1)
     lab.configure("history_schema: main.log")
     dead = History(Warehouse(client, WAREHOUSE), "main.log", "dev")
 
@@ -240,3 +239,20 @@ def test_ui_serves_the_plan_to_localhost_alone(stevin, lab):
                     fetch(urllib.request.Request(address, **refused))
         finally:
             server.shutdown()
+
+
+def test_force_unlock_frees_both_locks_of_a_killed_apply(connected, workspace):
+    def kill(sql):
+        if "`fleet`" in sql and sql.startswith("CREATE"):
+            workspace.before = lambda sql: None
+            dying.kill()
+
+    connected.env["PATH"] = connected.env["PATH"].split(os.pathsep)[0] + ":/usr/bin:/bin"
+    connected.write("stevin.yml", "targets: {dev: {}}\nhistory_schema: main.log")
+    connected.write("tables/t.yml", "table: main.fleet.t\n" + ID)
+    workspace.before = kill
+    dying = connected.start("lely", "stevin", "apply", "--yes")
+    connected.finish(dying, -signal.SIGKILL)
+
+    assert connected.run("lely", "stevin", "force-unlock").out.count("Released") == 2
+    connected.run("lely", "stevin", "apply", "--yes")

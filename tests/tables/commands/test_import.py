@@ -112,3 +112,17 @@ def test_a_spec_that_could_not_match_is_not_written(stevin, lab):
     assert "dollar" in stevin("import", "main.fleet", code=1).out
     assert "no schema" in stevin("import", "main.nowhere", code=1).err
     assert not list(lab.root.glob("tables/*"))
+
+
+def test_a_bundles_schema_is_written_as_its_reference(stevin, lab):
+    CASES["bundle"].write(lab.root)
+    lab.sql(
+        "CREATE SCHEMA main.raw COMMENT 'x'", "CREATE VIEW main.raw.v AS SELECT * FROM main.raw.t"
+    )
+
+    assert "the bundle declares it" in stevin("import", "main.raw").out
+
+    place = "${catalog}.${resources.schemas.raw.name}"
+    assert (lab.root / "tables/v.yml").read_text() == (
+        f"view: {place}.v\nquery: SELECT * FROM {place}.t\n"
+    )

@@ -110,8 +110,8 @@ def _quota(at: Site) -> Finding:
 def _history(at: Site) -> Finding:
     schema = at.desired.history_schema
     if schema is None:
-        remedy = "set `history_schema` to keep two applies apart"
-        return Finding("history", "warning", "there is no lock, and no record of runs", remedy)
+        remedy = "set `history_schema`; its lock also keeps two identities' applies apart"
+        return Finding("history", "warning", "runs are not recorded", remedy)
     try:
         at.warehouse.get(f"{_CATALOG}/schemas/{quote(schema, '')}")
     except LelyError:

@@ -99,11 +99,13 @@ def _first_folder(project: project_file.Project) -> Path:
 
 
 def _values(at: Site) -> dict[str, str]:
-    """The target's own variables, and the bundle's that may name a catalog."""
+    """The target's own variables, and the bundle's that name a catalog or a schema."""
     project = at.loaded.project
     target = project.targets.get(at.desired.target, project_file.Target())
     theirs = project.bundle.variables() if project.bundle else ()
     names = [*target.vars, *(name for name in theirs if name in ("catalog", "catalog_name"))]
+    declared = project.bundle.resources(at.desired.target) if project.bundle else ()
+    names += (f"resources.{key}.name" for key in declared if key.startswith("schemas."))
     references = [f"${{{name}}}" for name in names]
     return dict(zip(references, at.filled(references), strict=True))
 

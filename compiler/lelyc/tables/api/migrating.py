@@ -12,12 +12,14 @@ import msgspec
 
 from lely.cli import boundary, commands, flags, gate
 from lely.cli.saving import plan_and_save
+from lely.engine import locking
 from lely.engine.session import Runtime
 from lely.errors import LelyError, Refused
 from lely.steps.tables import resolving
 from lely.steps.tables.history import History
 from lely.system import signals
 from lely.system.console import Console
+from lely.workspace.cli import NO_WORKSPACE
 from lely_ir.plan import Plan, Waiting
 from lely_ir.project import written
 from lely_ir.result import Result
@@ -217,11 +219,18 @@ def _adjust_to(saved: Plan, warehouse: str | None) -> str | None:
     return desired.profile
 
 
-def force_unlock(options: Options = DEFAULTS) -> str | None:
-    """Releases the target's lock, and gives the run that held it."""
+def force_unlock(options: Options = DEFAULTS) -> list[str]:
+    """Releases the lock of lely's runs and the history schema's, and says who held each."""
     with site.opened(site.load(options, specs=False), options) as at:
-        desired = at.desired
-        if not desired.history_schema:
-            raise LelyError("this project has no `history_schema`, so it takes no lock")
-        held = History(at.warehouse, desired.history_schema, desired.target).force_unlock()
-        return str(held["holder"]) if held else None
+        desired, holders = at.desired, []
+        lock = locking.workspace_lock(at.runtime)
+        if lock and (lease := lock.holder()):
+            lock.remove()
+            holders.append(str(lease))
+        if desired.history_schema:
+            history = History(at.warehouse, desired.history_schema, desired.target)
+            if held := history.force_unlock():
+                holders.append(f"run {held['holder']}")
+        elif at.runtime.connection.workspace is None:
+            raise LelyError(NO_WORKSPACE)
+        return holders

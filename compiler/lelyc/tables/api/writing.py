@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from lely.errors import LelyError
-from lely.steps.tables import datatypes, keeping, planning, properties, tokens
+from lely.steps.tables import datatypes, keeping, planning, properties, quoting, tokens
 from lely.steps.tables.changes import Change
 from lely.steps.tables.live import Live
 from lely_ir import tables as ir
@@ -21,6 +21,7 @@ from lelyc.tables import columns, specs
 from lelyc.tables.variables import REFERENCE, Variables
 
 Data = dict[str, Any]
+_SCHEMA = re.compile(r"resources\.schemas\..*\.name\b")
 _WORD = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
@@ -30,10 +31,13 @@ class Unwritable(LelyError):
 
 @dataclass(frozen=True)
 class Writer:
-    """`catalogs` maps a catalog to the reference that stands for it; `dollar` stands for "$"."""
+    """`references` stand for a catalog, or for the last part of a `catalog.schema`.
+
+    `dollar` is a reference that stands for "$".
+    """
 
     manage: Manage
-    catalogs: Mapping[str, str]
+    references: Mapping[str, str]
     dollar: str | None = None
 
     def text(self, text: str | None) -> str | None:
@@ -48,9 +52,12 @@ class Writer:
         return REFERENCE.sub(lambda match: f"{self.dollar}{match[0][1:]}", text)
 
     def name(self, name: str) -> str:
-        catalog, rest = name.split(".", 1)
-        parts = (f"`{p.replace('`', '``')}`" if "`" in p else p for p in rest.split("."))
-        return f"{self.catalogs.get(catalog, catalog)}.{self.text('.'.join(parts))}"
+        parts = name.split(".")
+        return ".".join(
+            self.references.get(".".join(parts[:size]))
+            or str(self.text(quoting.word(part) if "`" in part else part))
+            for size, part in enumerate(parts, 1)
+        )
 
     def sql(self, sql: str | None) -> str | None:
         """A view that kept its catalog's name would read the same tables from every target."""
@@ -58,13 +65,17 @@ class Writer:
             return None
         found, done, start = tokens.split(sql), [], 0
         keys = ["", *(token.key for token in found), *[""] * 3]
-        for at, token in enumerate(found):
-            leads = keys[at] != "." and keys[at + 2] == keys[at + 4] == "."
-            spelled = sql[token.start : token.end]
-            if leads and (reference := self.catalogs.get(spelled.strip("`").lower())):
-                quote = "`" * spelled.startswith("`")
-                done += [self.text(sql[start : token.start]) or "", quote + reference + quote]
-                start = token.end
+        for at in range(len(found)):
+            if keys[at] == "." or not keys[at + 2] == keys[at + 4] == ".":
+                continue
+            place = []
+            for token in (found[at], found[at + 2]):
+                spelled = sql[token.start : token.end]
+                place.append(spelled.strip("`").lower())
+                if reference := self.references.get(".".join(place)):
+                    quote = "`" * spelled.startswith("`")
+                    done += [self.text(sql[start : token.start]) or "", quote + reference + quote]
+                    start = token.end
         return ("".join(done) + (self.text(sql[start:]) or "")).strip()
 
     def labels(self, labels: ir.Labels) -> Data:
@@ -170,9 +181,16 @@ def nameable_grants(thing: Object) -> dict[str, tuple[str, ...]]:
 def writer_for(manage: Manage, values: Mapping[str, str], catalog: str) -> Writer:
     """`values` maps references, such as `${catalog}`, to what they stand for."""
     fitting = [reference for reference, value in values.items() if value.lower() == catalog]
+    fitting = [one for one in fitting if not _SCHEMA.search(one)]
     fitting.sort(key=lambda reference: "catalog" not in reference)
     dollar = next((reference for reference, value in values.items() if value == "$"), None)
-    return Writer(manage, {catalog: fitting[0]} if fitting else {}, dollar)
+    # A bundle gives its schemas another name in each development target.
+    references = {
+        f"{catalog}.{value.lower()}": reference
+        for reference, value in values.items()
+        if _SCHEMA.search(reference)
+    }
+    return Writer(manage, references | ({catalog: fitting[0]} if fitting else {}), dollar)
 
 
 class _Draft(Files):

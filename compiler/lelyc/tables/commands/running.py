@@ -167,8 +167,8 @@ def _verify(args: Namespace, options: Options, console: Console) -> int:
 
 
 def _force_unlock(args: Namespace, options: Options, console: Console) -> int:
-    holder = api.force_unlock(options)
-    console.show([[f"Released the lock of run {holder}." if holder else "The lock is not held."]])
+    released = [f"Released the lock held by {holder}." for holder in api.force_unlock(options)]
+    console.show([[said] for said in released or ["The lock is not held."]])
     return Exit.DONE
 
 
