@@ -8,7 +8,6 @@ from typing import Annotated, Literal
 import typer
 
 from lely.cli import flags
-from lely.system.console import Console
 from lely_ir import __version__
 from lelyc import config_flags, review
 
@@ -203,8 +202,3 @@ def run(name: str, about: str, commands: dict[str, Callable[..., None]]) -> None
     for verb in asked or commands:
         app.command(verb)(commands[verb])
     app(prog_name=name)
-
-
-def main() -> None:
-    Console.until_exit = True
-    run("lelyc", "Compiles a lely config, checks it offline and writes a plan.", COMMANDS)

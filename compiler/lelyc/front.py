@@ -1,4 +1,4 @@
-"""`lely`: the compiler and the executor as one command, for a laptop."""
+"""Where `lelyc` starts, and `lely`, which joins the compiler and the executor for a laptop."""
 
 import sys
 from argparse import ArgumentParser
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lely.cli import flags
+from lely.cli import flags, own_the_process
 from lely.system.console import Console
 
 if TYPE_CHECKING:
@@ -15,8 +15,16 @@ if TYPE_CHECKING:
 _RUN_VERBS = ("apply", "destroy", "status", "unlock")
 
 
+def compiler_main() -> None:
+    _begin(("check",))
+    from lelyc import commands
+
+    about = "Compiles a lely config, checks it offline and writes a plan."
+    commands.run("lelyc", about, commands.COMMANDS)
+
+
 def main() -> None:
-    Console.until_exit = True
+    _begin(("check", "validate"))
     verb = sys.argv[1] if len(sys.argv) > 1 else ""
     if verb in _RUN_VERBS:
         sys.exit(_run(verb, sys.argv[2:]))
@@ -30,6 +38,16 @@ def main() -> None:
     verbs |= {verb: _listed(flags.VERBS[verb]) for verb in _RUN_VERBS} | {"demo": commands.demo}
     verbs["stevin"] = _listed("Tables on their own, with no lely.yml.")
     commands.run("lely", "One reviewed plan for a whole Databricks deploy.", verbs)
+
+
+def _begin(checks: tuple[str, ...]) -> None:
+    own_the_process()
+    # Hooks and editors run this on every save. With no flag to parse, it need not wait for
+    # typer, which takes longer to load than the check takes to run.
+    if len(sys.argv) == 2 and sys.argv[1] in checks:
+        from lelyc.actions import checking
+
+        sys.exit(checking.check(None, None, None, "text"))
 
 
 def _run(verb: str, argv: list[str]) -> int:

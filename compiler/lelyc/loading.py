@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from lely.cli import setup
 from lely.cli.boundary import Reported
-from lely.cli.commands import check_target
-from lely.engine.session import Runtime
+from lely.cli.flags import check_target
 from lely.errors import LelyError
 from lely.system.console import Console
 from lely_ir.project import Project
 from lelyc.check.project import Compiler
 from lelyc.check.variables import parse_overrides
 from lelyc.config import files
+
+if TYPE_CHECKING:
+    from lely.engine.session import Runtime
 
 
 def config_path(given: Path | None) -> Path:
@@ -39,6 +41,9 @@ def compiled(console: Console, compiler: Compiler, target: str) -> Project:
 
 def runtime(
     console: Console, compiler: Compiler, target: str, profile: str | None, jobs: int | None
-) -> Runtime:
+) -> "Runtime":
+    # Imported here: it loads the engine, which a check does not need.
+    from lely.cli import setup
+
     project = compiled(console, compiler, target)
     return setup.runtime_for(project, compiler.root, console, profile, jobs)

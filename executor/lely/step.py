@@ -112,10 +112,12 @@ class Step:
     @classmethod
     def main(cls, argv: Sequence[str] | None = None) -> NoReturn:
         """Runs the step as a command of its own, with its options as flags."""
-        from lely.standalone import main
-        from lely.system.console import Console
+        from lely.cli import own_the_process
 
-        Console.until_exit = argv is None and cls.__module__ == "__main__"
+        if argv is None and cls.__module__ == "__main__":
+            own_the_process()
+        from lely.standalone import main
+
         sys.exit(main(cls, sys.argv[1:] if argv is None else argv))
 
 

@@ -30,7 +30,10 @@ def steps(bench):
         peer_too, runs = count <= 1000, 1 if count > 1000 else None
         check = [lelyc, "check"], peer_too and [lely, "validate"]
         bench.row(f"`check`, {count:,} steps", root, *check, runs=runs)
-        if count > 5:
+        if count == 5:
+            check = [lelyc, "check", "-c", "lely.yml"], [lely, "validate", "-c", "lely.yml"]
+            bench.row("`check` with a flag, 5 steps", root, *check)
+        else:
             plan_and_apply(bench, f"{count:,} steps", root, runs=runs, peer_too=peer_too)
 
 

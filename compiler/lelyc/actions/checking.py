@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from lely.cli import boundary, setup
-from lely.cli.commands import check_target
+from lely.cli import boundary
+from lely.cli.flags import check_target
 from lely.errors import Refused
 from lely.system.console import Console
 from lely_ir import codec
@@ -47,9 +47,12 @@ def check(
 
 
 def print_compiled(target: str, config: Path | None, variables: Sequence[str] | None) -> int:
+    # Imported here: it loads the engine, which a check does not need.
+    from lely.cli.setup import guard_secrets
+
     def body(console: Console) -> int:
         project = loading.compiled(console, loading.compiler_for(config, variables), target)
-        setup.guard_secrets(project)
+        guard_secrets(project)
         console.data(codec.encode_project(project))
         return 0
 

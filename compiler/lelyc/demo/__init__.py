@@ -11,7 +11,11 @@ from pathlib import Path
 from lelyc import standin
 
 _PROJECT = Path(__file__).with_name("project")
-_MAINS = {"lely": "lelyc.front", "lelyc": "lelyc.commands", "lely-exec": "lely.cli"}
+_MAINS = {
+    "lely": "lelyc.front import main",
+    "lelyc": "lelyc.front import compiler_main as main",
+    "lely-exec": "lely.cli import main",
+}
 # The demo's programs get these and nothing else, so no credential of the user's can reach them.
 _KEPT = ("LANG", "LC_ALL", "LC_CTYPE", "TERM", "NO_COLOR", "TMPDIR", "PYTHONPATH")
 
@@ -50,7 +54,7 @@ def run(folder: Path) -> int:
         for about, command in _TOUR:
             _say(f"\n# {about}\n$ {command}")
             program, *args = shlex.split(command)
-            start = f"from {_MAINS[program]} import main; main()"
+            start = f"from {_MAINS[program]}; main()"
             done = subprocess.run([sys.executable, "-P", "-c", start, *args], cwd=folder, env=env)
             if done.returncode:
                 return done.returncode

@@ -15,7 +15,7 @@ from lelyc.halves.reading import given, sources
 # Only what can hide a semicolon is told apart. Postgres itself parses the rest, at plan.
 _TOKEN = re.compile(
     r"""(?=[-/'"$;\\beBEcC])(?:
-      (?P<comment>--[^\n]*)
+      (?P<comment>--[^\r\n]*)
     | (?P<block>/\*)
     | (?P<text>(?<![\w$])[eE]'(?:[^'\\]|\\.|'')*+' | '[^']*' | "[^"]*"
         | (?<![\w$])(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag))
@@ -37,7 +37,21 @@ _NOT_DEPLOYED = (
     (r"alter\b.*\brename\b", "a rename", "write the new name, and list it under `renames`"),
     (r"alter\b.*\bowner\s+to\b", "an owner", "set owners in a step of their own"),
     (r"create\s+schema\b.*\b(?:authorization|grant)\b", "an owner or grant", "take it out"),
+    (
+        r"create\s+(?:unlogged\s+)?table\b(?:[^()]|\([^()]*\))*?\bas\b",
+        "the rows of a query",
+        "list the table's columns, or make it a materialized view",
+    ),
 )
+# In an empty database these would only hide a second definition or a statement that came too
+# early, or leave the transaction.
+_IDLE_WORDS = re.compile(
+    r"""(?:create\s+(?:(?:unique|unlogged|materialized)\s+)?(?:table|index|view|sequence)
+        | alter\s+(?:table|sequence|index))
+        ((?:\s+concurrently\b)?(?:\s+if\s+(?:not\s+)?exists\b)?)""",
+    re.I | re.X,
+)
+_UNFILLED = re.compile(r"create\s+materialized\b.*?(\bwith\s+(?:no\s+)?data)?\Z", re.I | re.S)
 _LONGEST_WAIT = 86_400
 
 
@@ -66,11 +80,8 @@ def _check_options(source: StepSource) -> None:
     if given(source, "endpoint") == given(source, "dsn"):
         source.error(source.at("dsn", key=True), ONE_WAY)
     check("endpoint", source.constant("endpoint"), names.endpoint)
-    if (
-        not 0
-        < (source.constant("lock_timeout", 1) or given(source, "lock_timeout"))
-        <= _LONGEST_WAIT
-    ):
+    seconds = source.constant("lock_timeout")
+    if isinstance(seconds, int | float) and not 0 < seconds <= _LONGEST_WAIT:
         source.error(source.at("lock_timeout"), "`lock_timeout` is in seconds: over 0, up to a day")
     written = source.constant("schemas")
     if written == []:
@@ -103,7 +114,21 @@ def _statements(file: Source, path: str) -> Iterator[SqlStatement]:
         for pattern, what, help in _NOT_DEPLOYED:
             if re.match(pattern, bare, re.I | re.S):
                 file.error(span, f"{what} in a schema file would not be deployed", help)
-        yield SqlStatement(path, line, column, text[start:end].rstrip())
+        yield SqlStatement(path, line, column, _to_load(text[start:end].rstrip(), bare))
+
+
+def _to_load(text: str, bare: str) -> str:
+    """As the scratch database gets it. Words are blanked, so that errors keep their place."""
+    if idle := _IDLE_WORDS.match(bare):
+        text = _blanked(text, *idle.span(1))
+    # Its query would run while planning.
+    if view := _UNFILLED.match(bare):
+        text = (_blanked(text, *view.span(1)) if view[1] else text) + "\nwith no data"
+    return text
+
+
+def _blanked(text: str, start: int, end: int) -> str:
+    return text[:start] + re.sub(".", " ", text[start:end]) + text[end:]
 
 
 def _split(file: Source) -> Iterator[tuple[int, int, str]]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from lely.cli import boundary, gate
 from lely.cli.consent import Consent
 from lely.cli.flags import EVERYTHING
+from lely.cli.flags import check_target as check_target
 from lely.engine import locking, running
 from lely.engine.planning import check_named, make_plan
 from lely.engine.session import Runtime
@@ -53,11 +54,6 @@ def run_unsaved(
         return _execute(args, console, runtime, plan, saved=False)
 
     return _command(args, body, view)
-
-
-def check_target(target: str | None) -> None:
-    if target is not None and not target.strip():
-        raise Refused("-t is empty; is the variable that names the target set?")
 
 
 def _command(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from lely.errors import LelyError
+from lely.errors import LelyError, Refused
 from lely.system import files
 from lely_ir import __version__, codec
 from lely_ir.result import Result
@@ -96,6 +96,11 @@ def parse(parser: ArgumentParser, argv: Sequence[str], before: Sequence[str] = (
         raise
     args.command_line = [parser.prog.split()[0], *before, *argv]
     return args
+
+
+def check_target(target: str | None) -> None:
+    if target is not None and not target.strip():
+        raise Refused("-t is empty; is the variable that names the target set?")
 
 
 def _void_result(argv: Sequence[str]) -> None:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from lely import registry
 from lely.cli import boundary, commands, gate, setup
+from lely.cli.flags import check_target
 from lely.cli.saving import plan_and_save
 from lely.engine.session import Runtime
 from lely.errors import Refused
@@ -60,7 +61,7 @@ def run(plugin: type[Any], args: Namespace) -> int:
     as_json, view = args.format == "json", _WithGives(args.format)
 
     def load(console: Console, target: str | None) -> Runtime:
-        commands.check_target(target)
+        check_target(target)
         if target is None:
             raise Refused("name the target with -t; there is no default")
         root = (args.project or Path()).resolve()

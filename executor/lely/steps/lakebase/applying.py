@@ -78,7 +78,8 @@ def _check_values(session: Session, sql: str, guard: str, undone: str) -> None:
 
     try:
         answer = session.execute(guard)
-        answer.nextset()  # past the lock
+        while not answer.description:  # past the lock
+            answer.nextset()
         changed = answer.fetchall()[0][0]
         problem = f"would change {changed:,} of its values" if changed else None
     except CannotCoerce:

@@ -11,8 +11,10 @@ from lely.steps.lakebase.differ import Catalog
 from lely.steps.lakebase.names import literal
 
 
-def take_over(live: Catalog, wanted: Catalog) -> tuple[list[str], dict[str, str], list[str]]:
-    """Statements that create, that add a value (with the value), and that drop.
+def take_over(
+    live: Catalog, wanted: Catalog
+) -> tuple[list[str], dict[str, tuple[str, str]], list[str]]:
+    """Statements that create, that add a value (with the enum's name and the value), and that drop.
 
     `live` is left as they would leave it, so that the differ finds nothing to do about enums.
     """
@@ -31,7 +33,7 @@ def take_over(live: Catalog, wanted: Catalog) -> tuple[list[str], dict[str, str]
             if value not in old:
                 following = next((v for v in enum.elements[number:] if v in old), None)
                 place = "" if following is None else f" before {literal(following)}"
-                adds[f"alter type {key} add value {literal(value)}{place};"] = value
+                adds[f"alter type {key} add value {literal(value)}{place};"] = enum.name, value
         live.enums[key].elements = enum.elements
     for key, after in _oldest_first(wanted):
         if key not in live.composite_types:

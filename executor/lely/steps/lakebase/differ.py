@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import msgspec
 
 from lely.errors import LelyError
-from lely.steps.lakebase.names import PART
+from lely.steps.lakebase.names import PART, literal, quoted
 
 if TYPE_CHECKING:
     from lely.steps.lakebase.server import Session
@@ -37,7 +37,21 @@ _CORRECTIONS = {
     # It misses that a view depends on a partitioned table.
     "kind in ('r', 'v', 'm', 'c', 'f')": "kind in ('r', 'p', 'v', 'm', 'c', 'f')",
 }
-_IDLE = ("select 1; --", "set check_function_bodies")
+# These come and go with their parent's, and Postgres refuses the differ's statements for them.
+_INHERITED = """
+select kind, nspname, relname, name from (
+  select 'indexes' as kind, oid as relation, null as name
+  from pg_class where relispartition and relkind in ('i', 'I')
+  union all
+  select 'constraints', conrelid, conname
+  from pg_constraint where conparentid <> 0 or not conislocal
+  union all
+  select 'triggers', tgrelid, tgname from pg_trigger where tgparentid <> 0 and not tgisinternal
+) as found join pg_class c on c.oid = relation join pg_namespace n on n.oid = relnamespace
+"""
+# It names a function without its arguments in a comment, and calls a procedure a function.
+_LEFT_OUT = ("select 1; --", "set check_function_bodies", "COMMENT ON FUNCTION")
+_ON_ONLY = re.compile(rf"\A(CREATE (?:UNIQUE )?INDEX {PART} ON) ONLY ")
 _VIEW = re.compile(rf"create or replace view ({PART}\.{PART})")
 _ALTER_COLUMN = re.compile(
     rf"(alter table {PART}\.{PART} alter column {PART}) set (default|data type) "
@@ -58,11 +72,14 @@ def inspect(session: Session) -> Catalog:
             return super().execute(query)
 
     try:
-        return Corrected(session.cursor())
+        catalog = Corrected(session.cursor())
     except Error:
         raise
     except Exception as error:
         raise LelyError(f"the differ cannot read this database: {error!r}") from None
+    for kind, *name in session.execute(_INHERITED):
+        getattr(catalog, kind).pop(quoted(*filter(None, name)), None)
+    return catalog
 
 
 def keep(catalog: Catalog, schemas: list[str]) -> list[str]:
@@ -98,7 +115,12 @@ def statements(live: Catalog, wanted: Catalog) -> list[str]:
     between: Any = Migration
     migration = between(live, wanted)
     migration.add_all_changes_ordered()
-    found = [sql.strip() for sql in migration.statements if not sql.startswith(_IDLE)]
+    found = [sql.strip() for sql in migration.statements if not sql.startswith(_LEFT_OUT)]
+    found = [_ON_ONLY.sub(r"\1 ", sql) for sql in found]
+    for key, function in wanted.functions.items():
+        if function.comment != getattr(live.functions.get(key), "comment", None):
+            comment = literal(function.comment) if function.comment else "null"
+            found.append(f"comment on {function.thing} {key} is {comment};")
     for number, sql in enumerate(found):
         if (view := _VIEW.match(sql)) and view[1] not in live.views:
             found[number] = sql.replace(" or replace", "", 1)

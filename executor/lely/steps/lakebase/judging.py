@@ -66,7 +66,6 @@ _RULES: tuple[tuple[str, Action, str, bool], ...] = (
         False,
     ),
     (rf"alter sequence {_NAME} (?:owned by|as) ", "update", "alter sequence", False),
-    (rf"alter index {_NAME} attach partition ", "update", "attach to index", False),
     (rf"alter type {_NAME} add value ", "update", "extend type", False),
     (rf"alter {_THING} {_NAME} owner to ", "update", "keep owner of", False),
     (rf"(?:grant|revoke) \w+ (?:\({_PART}\) )?on {_NAME}", "update", "keep grants on", False),
@@ -79,7 +78,8 @@ _ANY = re.compile(rf"alter \w+ {_NAME}", re.I)
 def changes(statements: Iterable[Statement]) -> list[Change]:
     found, seen = [], Counter[str]()
     for statement in statements:
-        action, verb, subject, destructive = _judge(statement.sql)
+        action, verb, name, destructive = judge(statement.sql)
+        subject = names.shown(*name)
         key = f"{verb.replace(' ', '-')}.{subject}".rstrip(".")
         seen[key] += 1
         found.append(
@@ -101,15 +101,11 @@ def subject(match: re.Match[str]) -> names.Name:
     return names.split(".".join([*parts, match.groupdict().get("last") or ""]))
 
 
-def _judge(sql: str) -> tuple[Action, str, str, bool]:
+def judge(sql: str) -> tuple[Action, str, names.Name, bool]:
+    """The action, in words too, what it is done to, and whether that is destructive."""
     for pattern, action, verb, destructive in _RULES:
         if match := re.match(pattern, sql, re.I | re.S):
             thing = match.groupdict().get("thing") or ""
-            return (
-                action,
-                f"{verb} {thing.lower()}".strip(),
-                names.shown(*subject(match)),
-                destructive,
-            )
+            return action, f"{verb} {thing.lower()}".strip(), subject(match), destructive
     match = _ANY.match(sql)
-    return "update", "unrecognised change", names.shown(*subject(match)) if match else "", True
+    return "update", "unrecognised change", subject(match) if match else (), True

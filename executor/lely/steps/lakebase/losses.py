@@ -12,7 +12,9 @@ from lely.suggest import closest, listed
 _MOST_SHOWN = 20
 
 
-def check_drops(statements: Sequence[str], live: Catalog, discard: Collection[Name]) -> None:
+def check_drops(
+    statements: Sequence[str], live: Catalog, wanted: Catalog, discard: Collection[Name]
+) -> None:
     """A drop beside an add may be a rename, and a reviewer can miss that."""
     dropped, added = (
         [judging.subject(m) for sql in statements for p in patterns if (m := p.match(sql))]
@@ -30,10 +32,29 @@ def check_drops(statements: Sequence[str], live: Catalog, discard: Collection[Na
         for name in dropped
         if _place(name) in added_in and name not in discard and not _is_derived(name, live)
     ]
-    if doubtful:
-        lines = [_doubt(name, added_in[_place(name)]) for name in doubtful[:_MOST_SHOWN]]
-        more = [f"… and {len(doubtful) - len(lines)} more"] * (len(doubtful) > len(lines))
+    doubts = [(name, added_in[_place(name)]) for name in doubtful]
+    doubts += (doubt for doubt in _restarted(live, wanted) if doubt[0] not in discard)
+    if doubts:
+        lines = [_doubt(*doubt) for doubt in doubts[:_MOST_SHOWN]]
+        more = [f"… and {len(doubts) - len(lines)} more"] * (len(doubts) > len(lines))
         raise LelyError("\n".join(lines + more))
+
+
+def _restarted(live: Catalog, wanted: Catalog) -> Iterator[tuple[Name, list[Name]]]:
+    """Sequences that go, each with the new ones that may take its place and count from 1.
+
+    One that a column owns goes with it, or counts on from it.
+    """
+    new = [
+        (sequence.schema, sequence.name)
+        for key, sequence in wanted.sequences.items()
+        if key not in live.sequences and not sequence.column_name
+    ]
+    for key, old in live.sequences.items():
+        if new and key not in wanted.sequences:
+            table = old.column_name and wanted.tables.get(old.quoted_full_table_name)
+            if not old.column_name or (table and old.column_name in table.columns):
+                yield (old.schema, old.name), [*new]
 
 
 def _place(name: Name) -> Name:
@@ -91,8 +112,10 @@ def guarded(sql: str, live: Catalog, discard: Collection[Name]) -> Statement:
     back = f"({match['cast']}){'::text' * before.is_enum}::{before.dbtypestr}"
     # Not every type has an equality, but all have a text. Only a numeric's has spare zeros.
     seen_as = "" if before.dbtype == "numeric" else '::text collate "C"'
-    guard = (
-        f"lock table {table}; "
-        f"select count(*) from {table} where {back}{seen_as} is distinct from {column}{seen_as}"
-    )
+    count = f"select count(*) from {table} where {back}{seen_as} is distinct from {column}{seen_as}"
+    if live.tables[table].forcerowsecurity:
+        # Policies would hide rows from the count, and not from the cast.
+        unforced = f"alter table {table} no force row level security"
+        count = f"savepoint counting; {unforced}; {count}; rollback to counting"
+    guard = f"lock table {table}; {count}"
     return Statement(sql, (f"{was}; the run stops if any value would change",), guard=guard)

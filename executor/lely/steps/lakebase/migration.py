@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,18 @@ import msgspec
 
 from lely.errors import LelyError
 from lely.step import Context
-from lely.steps.lakebase import column_types, differ, losses, names, renames, scratch, views
+from lely.steps.lakebase import (
+    column_types,
+    dependents,
+    differ,
+    judging,
+    losses,
+    names,
+    ordering,
+    renames,
+    scratch,
+    views,
+)
 from lely.steps.lakebase.differ import Catalog
 from lely.steps.lakebase.judging import Statement
 from lely.steps.lakebase.options import SchemaOptions
@@ -41,6 +53,11 @@ where contype = 'f' and pg_get_constraintdef(k.oid) ~ 'MATCH FULL|SET (NULL|DEFA
 union all
 select format('the replica identity of %%s', name)
 from c where relkind in ('r', 'p') and relreplident <> 'd'
+union all
+select format('the range type %%s', t.oid::regtype)
+from pg_type t join pg_namespace n on n.oid = typnamespace
+where nspname = any(%(schemas)s) and typtype = 'r' and not exists (
+  select from pg_depend where classid = t.tableoid and objid = t.oid and deptype = 'e')
 """
 
 
@@ -97,31 +114,41 @@ def compute(session: Session, wanted: Wanted, options: SchemaOptions) -> Migrati
     new_types, new_values, old_types = column_types.take_over(live, after)
     dropped = views.to_drop(live, after)
     differ.forget(live, (view.quoted_full_name for view in dropped))
+    in_the_way = dependents.take_off(session, live, after, (view.oid for view in dropped))
     diff = differ.statements(live, after)
     discard = {names.owned(name, wanted.schemas) for name in options.discard}
-    losses.check_drops(diff, live, discard)
+    losses.check_drops(diff, live, after, discard)
 
     rest = [Statement(sql) for sql in diff if sql.startswith("create schema ")]
-    rest += map(Statement, new_types)
+    rest += map(Statement, [*new_types, *in_the_way])
     access = []
     for view in dropped:
         again = (after.views | after.materialized_views).get(view.quoted_full_name)
-        remarks = ["it is made again below, with its owner and grants"] if again else []
-        rest.append(Statement(view.drop_statement, tuple(remarks)))
+        remarks = views.remarks(session, view, again) if again else ()
+        rest.append(Statement(view.drop_statement, remarks))
         access += views.access(session, view, again) if again else []
     rest += (losses.guarded(s, live, discard) for s in diff if not s.startswith("create schema "))
     for key, view in (after.views | after.materialized_views).items():
         rest += map(Statement, views.column_comments(live.relations.get(key), view))
+    rest = ordering.in_order(rest)
     rest += map(Statement, [*losses.counters(live, after), *access, *old_types])
-    statements = [_adding(sql, value, rest) for sql, value in new_values.items()] + rest
+    statements = [_adding(sql, *added, rest) for sql, added in new_values.items()] + rest
     renaming = list(map(Statement, wanted.renames))
+    dependents.check_own(session, statements + renaming, wanted.schemas)
     held = msgspec.json.encode([session.info.dbname, fingerprint, statements, renaming])
     return Migration(statements, renaming, hashlib.sha256(held).hexdigest())
 
 
-def _adding(sql: str, value: str, rest: list[Statement]) -> Statement:
-    """Postgres lets nothing use a new enum value until it is committed."""
-    if any(names.literal(value) in statement.sql for statement in rest):
+def _adding(sql: str, enum: str, value: str, rest: list[Statement]) -> Statement:
+    """Postgres lets nothing use a new enum value until it is committed.
+
+    It can stand alone, in an array or a record, or in the rows of a column that becomes the enum.
+    """
+    written = re.compile(rf"""['{{(,"]{re.escape(names.literal(value)[1:-1])}['}}),"]""")
+    casts = (found["cast"] for other in rest if (found := judging.RETYPE.fullmatch(other.sql)))
+    if any(written.search(other.sql) for other in rest) or any(
+        enum in names.split(cast) for cast in casts
+    ):
         return Statement(sql, ("committed before the rest, which uses the value",), early=True)
     return Statement(sql)
 

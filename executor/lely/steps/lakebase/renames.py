@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 _EXISTS = """
 select from pg_class c join pg_namespace n on n.oid = relnamespace
-where nspname = %s and relname = %s and relkind in ('r', 'p') and (%s::name is null or exists (
+where nspname = %s and relname = %s and relkind in ('r', 'p', 'S')
+  and (%s::name is null or exists (
     select from pg_attribute where attrelid = c.oid and attname = %s and not attisdropped))
 """
 _SERIALS = """

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from lely.errors import LelyError
 from lely.steps.lakebase import names
 from lely.steps.lakebase.server import Server, said
+from lely.suggest import listed
 from lely_ir.postgres import SqlStatement
 
 if TYPE_CHECKING:
@@ -26,6 +27,18 @@ select extname, nspname from pg_extension e join pg_namespace n on n.oid = extna
 order by e.oid
 """
 _DUPLICATE_SCHEMA = "42P06"
+# Postgres works out some defaults and bounds at once, and a function there can write anything.
+# Roles and databases belong to the whole server, so dropping this one would not undo that.
+_NOTHING_SHARED = """
+do $$ begin
+  if exists (select from pg_catalog.pg_class
+             where relisshared and relkind = 'r' and relname <> 'pg_shdepend'
+               and pg_catalog.pg_stat_get_xact_tuples_inserted(oid)
+                 + pg_catalog.pg_stat_get_xact_tuples_updated(oid)
+                 + pg_catalog.pg_stat_get_xact_tuples_deleted(oid) > 0)
+  then raise sqlstate 'LELY1'; end if;
+end $$
+"""
 
 # Postgres writes some expressions otherwise than it reads them: `a BETWEEN 1 AND 2 AND b` loses
 # a pair of brackets the second time. What is deployed has been through twice, so these must be.
@@ -132,10 +145,16 @@ def _run(scratch: Session, batch: Sequence[SqlStatement]) -> list[tuple[SqlState
     from psycopg import DatabaseError
 
     try:
-        scratch.execute("\n;".join(statement.text for statement in batch))
+        scratch.execute("\n;".join([*(statement.text for statement in batch), _NOTHING_SHARED]))
     except DatabaseError as error:
         if scratch.broken:
             raise
+        if error.sqlstate == "LELY1":
+            files = listed(dict.fromkeys(statement.file for statement in batch))
+            raise LelyError(
+                f"loading {files} calls a function that changes a role or a database; "
+                "that was taken back"
+            ) from None
         if len(batch) == 1:
             return [] if error.sqlstate == _DUPLICATE_SCHEMA else [(batch[0], error)]
         return [failure for statement in batch for failure in _run(scratch, [statement])]

@@ -22,10 +22,12 @@ if TYPE_CHECKING:
 _CONNECT_SECONDS = 30  # an idle endpoint has to wake first
 
 # With an empty search path Postgres writes every name in full, the same on any database.
+# A check made under a lock must see the rows that were committed before it got the lock.
 # The rest are settings that change how a default or a value is written or read.
 _SETTINGS = """
 set search_path = ''; set standard_conforming_strings = on; set quote_all_identifiers = off;
 set datestyle = 'ISO, MDY'; set intervalstyle = postgres; set extra_float_digits = 3;
+set default_transaction_isolation = 'read committed';
 set check_function_bodies = off; set row_security = off; set jit = off;
 """
 
@@ -98,18 +100,15 @@ def from_dsn(dsn: Secret, option: str) -> dict[str, Any]:
     except Error:
         # libpq's message quotes the string.
         settings = {}
-    # After an unescaped @, the rest of a password is read as the host, which errors quote.
-    if not settings or "@" in str(settings.get("host")) or not _is_port(settings.get("port", "")):
+    # After an unescaped @ or /, a password is read as host, port or database, which errors quote.
+    misread = "@" in str(settings.get("host")) or str(settings.get("port", "")).strip("0123456789,")
+    if not settings or misread or ("@" in str(settings.get("dbname")) and "user" not in settings):
         raise LelyError(
             f"`{option}` is not a connection string such as postgresql://user:password@host/db; "
             "in a password, write @ as %40, / as %2F and % as %25"
         )
     vault.add(str(settings.get("password", "")))
     return settings
-
-
-def _is_port(ports: object) -> bool:
-    return not str(ports).strip("0123456789,")
 
 
 def _from_endpoint(ctx: Context[SchemaOptions], name: str) -> dict[str, Any]:

@@ -28,6 +28,14 @@ where c.oid = %(oid)s and defaclobjtype = 'r' and defaclnamespace in (0, relname
   and grantee not in (relowner, defaclrole)
 order by 1
 """
+_NOT_KEPT = """
+select format('the rule %%I', rulename) from pg_rewrite
+where ev_class = %(oid)s and rulename <> '_RETURN'
+union all
+select format('the default of %%I', attname) from pg_attribute
+where attrelid = %(oid)s and atthasdef
+order by 1
+"""
 _OWNER = "select pg_get_userbyid(relowner) from pg_class where oid = %(oid)s"
 
 
@@ -39,6 +47,8 @@ def to_drop(live: Catalog, wanted: Catalog) -> list[Any]:
     views = live.views | live.materialized_views
     changed = {key for key, view in views.items() if wanted.relations.get(key) != view}
     going = {key for key in changed if not _replaceable(views[key], wanted.views.get(key))}
+    for key in live.functions.keys() - wanted.functions.keys():
+        going |= views.keys() & live.functions[key].dependents
     for key, table in live.tables.items():
         after = wanted.tables.get(key)
         if after is None or after.is_partitioned != table.is_partitioned:
@@ -46,7 +56,10 @@ def to_drop(live: Catalog, wanted: Catalog) -> list[Any]:
             going |= views.keys() & table.dependents
         elif table.dependents and table.columns != after.columns:
             kept = [name for name in table.columns if name in after.columns]
-            if any(_type(table.columns[name]) != _type(after.columns[name]) for name in kept):
+            if any(
+                column_type(table.columns[name]) != column_type(after.columns[name])
+                for name in kept
+            ):
                 going |= views.keys() & table.dependents
             elif len(kept) < len(table.columns):
                 going |= changed.intersection(table.dependents)
@@ -55,6 +68,18 @@ def to_drop(live: Catalog, wanted: Catalog) -> list[Any]:
         going |= views.keys() & views[key].dependents_all
     order = sorted(going, key=lambda key: (len(set(views[key].dependents_all)), key))
     return [views[key] for key in order]
+
+
+def remarks(session: Session, before: Any, after: Any) -> tuple[str, ...]:
+    """What a reviewer is told of a view that is made again."""
+    oid = {"oid": before.oid}
+    lost = [
+        f"the grant of {privilege} ({quoted(column)}) to {role}"
+        for column, privilege, role, _ in session.execute(_GRANTS, oid)
+        if column is not None and column not in after.columns
+    ]
+    lost += (what for (what,) in session.execute(_NOT_KEPT, oid))
+    return "it is made again below, with its owner and grants", *(f"not kept: {x}" for x in lost)
 
 
 def access(session: Session, before: Any, after: Any) -> list[str]:
@@ -87,11 +112,13 @@ def _replaceable(before: Any, after: Any) -> bool:
     """Whether CREATE OR REPLACE will do: it can only add columns at the end."""
     if after is None or before.relationtype != "v":
         return False
-    old, new = ([(c.name, _type(c)) for c in view.columns.values()] for view in (before, after))
+    old, new = (
+        [(c.name, column_type(c)) for c in view.columns.values()] for view in (before, after)
+    )
     return new[: len(old)] == old
 
 
-def _type(column: Any) -> tuple[str, str | None]:
+def column_type(column: Any) -> tuple[str, str | None]:
     return column.dbtypestr, column.collation
 
 
