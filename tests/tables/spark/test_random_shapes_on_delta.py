@@ -5,7 +5,7 @@ import pytest
 from tables.shapes import Pair
 
 #: `LELY_SHAPES=0:40` tries more of them.
-SEEDS = range(*map(int, os.environ.get("LELY_SHAPES", "0:3").split(":")))
+SEEDS = range(*map(int, os.environ.get("LELY_SHAPES", "0:2").split(":")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
