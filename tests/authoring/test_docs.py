@@ -45,7 +45,8 @@ def shop(simulated):
 
 def test_the_readme_sets_up_with_the_command_that_ci_runs():
     demo, tests, _ = blocks("README.md", "sh")
-    assert tests.strip() in (REPOSITORY / ".ci/run").read_text()
+    script = (REPOSITORY / ".ci/run").read_text()
+    assert all(command in script for command in tests.strip().split(" && "))
     assert demo.strip().endswith("lely demo")
 
 

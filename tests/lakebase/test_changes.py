@@ -337,6 +337,7 @@ def test_other_schemas_and_extensions_are_left_alone(db):
             "identity options",
         ),
         ("", "create table t (n int) with (fillfactor = 50)", "storage option fillfactor"),
+        ("", "create type r as range (subtype = float8)", "the range type app.r"),
         ("create type p as (a int)", "create type p as (a text)", "cannot change the type"),
         (
             "create function f() returns int return 1",
@@ -350,3 +351,116 @@ def test_what_the_differ_would_get_wrong_stops_the_plan(db, before, after, said)
 
     with pytest.raises(LelyError, match=said):
         db.plan(after)
+
+
+def test_what_names_a_later_kind_of_object_is_made_after_it(db):
+    db.has(USERS)
+
+    db.deploy(f"""{USERS} alter table users add city text;
+        create function cities() returns bigint begin atomic select count(city) from users; end;
+        create table z (n int) partition by list (n); create table a partition of z default;
+        create function rows_of() returns setof z language sql as 'select * from app.z';
+        create type wrapped as (one z); create view v as select * from rows_of();
+        create function counted() returns bigint begin atomic select count(*) from v; end;
+        create function counted(n int) returns int return n;
+        comment on function counted(int) is 'the other one';
+        create procedure p() language sql as 'select 1'; comment on procedure p is 'idle';
+    """)
+
+    assert db.run("select app.counted(), app.cities()") == [(0, 0)]
+
+
+TOUCH = "create function touch() returns trigger language plpgsql as $$ begin return new; end $$;"
+
+
+def test_partitions_come_and_go_under_their_parents_keys_indexes_and_triggers(db):
+    parent = f"""{USERS} {TOUCH}
+        create table e (id int primary key, n int check (n > 0), who int references users)
+        partition by list (id);
+        create index on e (n);
+        create trigger touched before insert on e for each row execute function touch();"""
+    one, two = (f"create table e{n} partition of e for values in ({n});" for n in (1, 2))
+    db.deploy(parent + one)
+
+    added = db.deploy(parent + one + two)
+    db.run("insert into app.e values (1, 1), (2, 2)")
+    dropped = db.deploy(parent + two)
+    db.deploy(parent + "create table e2 (id int primary key, n int, who int)")
+
+    assert [change.key for change in added.changes] == ["create-table.app.e2"]
+    assert [change.key for change in dropped.changes] == ["drop-table.app.e1"]
+    assert db.run("select id from app.e2") == [(2,)]
+
+
+def test_no_change_reaches_a_partition_or_a_parent_in_another_schema(db):
+    shop = "create table e (id int, s text) partition by list (id); create table c (id int);"
+    db.has(shop + "create table public.archive partition of e default;")
+
+    assert db.plan(shop).empty
+    with pytest.raises(LelyError, match=r"would change public\.archive, outside"):
+        db.plan(shop.replace(", s text", ""))
+    db.has("create table public.p (id int); alter table c inherit public.p")
+    with pytest.raises(LelyError, match=r"would change public\.p, outside"):
+        db.plan(shop)
+
+
+def test_a_column_is_retyped_under_triggers_and_policies_that_hide_its_rows(db):
+    shop = f"""{USERS} {TOUCH}
+        create trigger touched before update of name on users for each row execute function touch();
+        create table other (s text); create policy known on other using (s in (table users_named));
+        create policy direct on other using (s in (select name from users));
+        create view users_named as select name from users;"""
+    forced = "alter table users enable row level security, force row level security;"
+    db.has(USERS + ROWS)
+    db.deploy(shop + forced)
+
+    with pytest.raises(Refused, match="would change 1 of its values"):
+        db.deploy(shop.replace("(10)", "(3)") + forced)
+    db.deploy(shop.replace("(10)", "(20)") + forced)
+
+    assert db.run("select id from app.users") == []
+
+
+def test_a_sequence_under_a_new_name_never_counts_from_the_start(db):
+    shop = "create sequence old; create table t (n int default nextval('old'));"
+    db.has(shop + "insert into t default values")
+
+    with pytest.raises(LelyError, match=r"renames: {app\.old: new}"):
+        db.plan(shop.replace("old", "new"))
+    db.deploy(shop.replace("old", "new"), renames={"app.old": "new"})
+
+    assert db.run("insert into app.t default values returning n") == [(2,)]
+
+
+def test_the_plan_names_what_a_rebuilt_view_does_not_keep(db):
+    db.has(f"""{USERS} create view v as select id, name from users;
+        grant select (name) on v to reader; alter view v alter id set default 1;
+        create rule quiet as on delete to v do instead nothing;""")
+
+    plan = db.plan(USERS + "create view v as select id, name as nick from users")
+
+    assert plan.changes[0].detail[2:] == (
+        '-- not kept: the grant of select ("name") to reader',
+        "-- not kept: the default of id",
+        "-- not kept: the rule quiet",
+    )
+
+
+@pytest.mark.parametrize("table", ["(s mood)", "(s text, many mood[] default '{glad}')"])
+def test_a_new_enum_value_is_committed_before_rows_or_arrays_use_it(db, table):
+    db.has(
+        "create type mood as enum ('ok'); create table t (s text); insert into t values ('glad')"
+    )
+
+    db.deploy(f"create type mood as enum ('ok', 'glad'); create table t {table}")
+
+    assert db.run("select s::text from app.t") == [("glad",)]
+
+
+def test_if_exists_hides_neither_a_column_nor_a_second_definition(db):
+    db.has("create table t (a int, b int); create index i on t (a)")
+    table = "create table if not exists t (a int); create index concurrently i on t (a);"
+
+    assert db.plan("alter table if exists t add b int;" + table).empty
+    with pytest.raises(LelyError, match='"t" already exists'):
+        db.plan(table + "create table if not exists t (a int, b int)")

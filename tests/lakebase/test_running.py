@@ -1,10 +1,11 @@
 """Planning, approval, locks and credentials, on a real Postgres."""
 
 import dataclasses
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import changes_of
+from harness import changes_of, wait_for
 from lakebase.postgres import PASSWORD
 from lely import testing
 from lely.errors import LelyError, Refused
@@ -131,6 +132,35 @@ def test_a_role_with_no_rights_plans_the_same_with_a_scratch_server(db):
     assert columns(db) == ["id", "name"]
 
 
+def test_planning_runs_no_query_of_the_files_and_changes_no_role(db):
+    sets = """create function f() returns int language plpgsql
+        as $$ begin alter role deployer set work_mem = '9MB'; return 1; end $$;"""
+
+    db.plan(sets + "create materialized view m as select f() with data -- filled")
+    with pytest.raises(LelyError, match="changes a role or a database"):
+        db.plan(
+            sets + USERS + "create table t (n int) partition by list (n);"
+            "create table p partition of t for values in (f())"
+        )
+
+    assert db.run("select setconfig from pg_db_role_setting") == []
+
+
+def test_a_row_written_while_the_run_waits_for_its_lock_is_checked_too(db):
+    import psycopg
+
+    db.has(USERS)
+    db.run(f"alter database {db.name} set default_transaction_isolation = 'repeatable read'")
+    with psycopg.connect(db.dsn) as writing, ThreadPoolExecutor() as pool:
+        writing.execute("insert into app.users values (1, 'abcdef')")
+        run = pool.submit(db.deploy, USERS.replace("text", "varchar(3)"), lock_timeout=60)
+        waiting = "select pid from pg_locks where not granted and locktype = 'relation'"
+        wait_for(lambda: run.done() or db.run(waiting))
+        writing.commit()
+        with pytest.raises(Refused, match="would change 1 of its values"):
+            run.result()
+
+
 def test_a_mistake_that_postgres_finds_has_its_place(db):
     with pytest.raises(LelyError, match=r'^schema/tables.sql:4:7: type "txet" does not exist'):
         db.plan(
@@ -144,6 +174,7 @@ def test_a_mistake_that_postgres_finds_has_its_place(db):
         "hunter2-hunter2",
         "postgresql://u:hunter2@hunter2@127.0.0.1/db",
         "postgresql://127.0.0.1:hunter2/x@127.0.0.1/db",
+        "postgresql://127.0.0.1:1/hunter2@127.0.0.1/db",
         "postgresql://u:hunter2%zz@127.0.0.1/db",
     ],
 )

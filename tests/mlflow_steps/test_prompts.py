@@ -18,6 +18,7 @@ from lely.errors import LelyError, Refused
 from lely.steps.mlflow.prompts import Prompts
 from lelyc import loading
 from mlflow_steps.manual import example
+from mlflow_steps.workspace import serving
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 _numbers = itertools.count()
@@ -171,6 +172,20 @@ def test_without_a_registry_prompts_are_asked_of_this_workspace(project, workspa
         Prompts().plan(dataclasses.replace(ctx, connect=lambda: client))
 
 
+def test_a_token_with_a_line_end_is_not_shown(project):
+    pytest.importorskip("mlflow")
+    project.write("prompts/greet.txt", "Hello")
+    project.env["MLFLOW_TRACKING_TOKEN"] = "hunter2-hunter2\n"
+    with serving() as server:
+        project.config(
+            f"steps: [{{name: p, uses: mlflow.prompts, with: {{registry: '{server.host}'}}}}]"
+        )
+        said = project.plan(code=1).text
+
+    assert "in header value" in said
+    assert "hunter2" not in said
+
+
 def test_mistakes_in_templates_are_reported_offline(project):
     project.config("""
         steps:
@@ -178,6 +193,8 @@ def test_mistakes_in_templates_are_reported_offline(project):
     """)
     files = {"a b.txt": "x", "empty.txt": "\n", "one.md": "x", "ONE.txt": "x", "README.md": ""}
     files |= {"bad.json": "[\n,]", "flat.json": '["x"]', "long.txt": "x" * 100_001}
+    files |= {"half.json": r'[{"role": "user", "content": "\ud83d"}]', "big.json": "9" * 5000}
+    files["wide.json"] = f'[{{"role": "user", "content": "{"é" * 20_000}"}}]'
     for name, text in files.items():
         project.write(f"prompts/{name}", text)
 
@@ -191,7 +208,9 @@ def test_mistakes_in_templates_are_reported_offline(project):
         "bad.json:2:1: error: this is not JSON",
         "flat.json:1:1: error: a .json template is a list of chat messages",
         "long.txt:1:1: error: the template is longer than 100,000",
-        "7 errors",
+        "half.json:1:1: error: a .json template is a list of chat messages",
+        "wide.json:1:1: error: the template is longer than 100,000",
+        "10 errors",
     ):
         assert line in said
     assert "hunter22" not in said

@@ -15,12 +15,18 @@ from lely_ir.project import Project
 from lely_ir.result import Result
 from lelyc import loading
 from lelyc.check.project import Compiler
+from lelyc.config.files import TOML_NAME, YAML_NAME
 
 
 def verify(path: Path, config: Path | None, format: str) -> int:
     def body(console: Console) -> Result | int:
         plan, _ = gate.read_plan(path)
         planned = plan.project
+        if not config and planned.config not in (YAML_NAME, TOML_NAME):
+            raise Refused(
+                f"the plan was made from {planned.config}. If that is a lely config, name it with "
+                "-c. A plan of a step on its own is checked by planning again and comparing digests"
+            )
         if config:
             file = loading.config_path(config)
         else:

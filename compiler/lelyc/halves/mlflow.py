@@ -77,20 +77,22 @@ def _content(file: Source, *, chat: bool) -> Content:
     text = file.text.rstrip("\n")
     if not text.strip():
         file.error(point(1, 1), "the template is empty")
-    elif len(text) > _LONGEST:
+        return text
+    content = _messages(file) if chat else text
+    # MLflow counts a chat as JSON, with all but ASCII escaped.
+    if len(json.dumps(content) if chat else text) > _LONGEST:
         file.error(point(1, 1), f"the template is longer than {_LONGEST:,} characters, the limit")
-    elif chat:
-        return _messages(file)
-    return text
+    return content
 
 
 def _messages(file: Source) -> Content:
     try:
         messages = json.loads(file.text)
+        json.dumps(messages, ensure_ascii=False).encode()  # half of an escaped pair is no text
     except json.JSONDecodeError as error:
         file.error(point(error.lineno, error.colno), f"this is not JSON: {error.msg}")
         return []
-    except RecursionError:
+    except (RecursionError, ValueError):
         messages = None
     if isinstance(messages, list) and messages and all(map(_is_message, messages)):
         return messages

@@ -60,13 +60,14 @@ def take_off(session: Session, live: Catalog, wanted: Catalog, views: Iterable[i
 
 def check_own(session: Session, statements: Iterable[Statement], schemas: list[str]) -> None:
     """A change to a table goes on to its partitions and heirs, whichever schema they are in."""
-    families = {row[:2]: row[2:] for row in session.execute(_FAMILIES, {"schemas": schemas})}
+    families = [(r[:2], r[2:]) for r in session.execute(_FAMILIES, {"schemas": schemas})]
     for statement in statements if families else ():
         _, verb, subject, _ = judging.judge(statement.sql)
-        if (above := subject[:2]) in families and not verb.startswith("comment"):
-            below = families[above]
-            other = below if above[0] in schemas else above
-            raise LelyError(
-                f"{shown(*below)} is a partition or heir of {shown(*above)}, so this would change "
-                f"{shown(*other)}, outside this step's `schemas`:\n{statement.sql}"
-            )
+        for above, below in families:
+            leaves = subject[:2] == below and quoted(*above) in statement.sql
+            if (subject[:2] == above or leaves) and not verb.startswith("comment"):
+                other = shown(*(below if above[0] in schemas else above))
+                raise LelyError(
+                    f"{shown(*below)} is a partition or heir of {shown(*above)}, so this would "
+                    f"change {other}, outside this step's `schemas`:\n{statement.sql}"
+                )

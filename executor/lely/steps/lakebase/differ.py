@@ -51,6 +51,7 @@ select kind, nspname, relname, name from (
 """
 # It names a function without its arguments in a comment, and calls a procedure a function.
 _LEFT_OUT = ("select 1; --", "set check_function_bodies", "COMMENT ON FUNCTION")
+_VALIDATE = re.compile(rf"alter table {PART}\.{PART} validate constraint ")
 _ON_ONLY = re.compile(rf"\A(CREATE (?:UNIQUE )?INDEX {PART} ON) ONLY ")
 _VIEW = re.compile(rf"create or replace view ({PART}\.{PART})")
 _ALTER_COLUMN = re.compile(
@@ -77,8 +78,8 @@ def inspect(session: Session) -> Catalog:
         raise
     except Exception as error:
         raise LelyError(f"the differ cannot read this database: {error!r}") from None
-    for kind, *name in session.execute(_INHERITED):
-        getattr(catalog, kind).pop(quoted(*filter(None, name)), None)
+    inherited = [(kind, quoted(*filter(None, name))) for kind, *name in session.execute(_INHERITED)]
+    catalog.inherited = [(kind, k, getattr(catalog, kind).pop(k, None)) for kind, k in inherited]
     return catalog
 
 
@@ -112,10 +113,19 @@ def statements(live: Catalog, wanted: Catalog) -> list[str]:
 
     # An extension belongs to the whole database: one is added, and none dropped or updated.
     live.extensions = {k: v for k, v in wanted.extensions.items() if k in live.extensions}
+    detaching = _detach(live, wanted)
     between: Any = Migration
     migration = between(live, wanted)
     migration.add_all_changes_ordered()
     found = [sql.strip() for sql in migration.statements if not sql.startswith(_LEFT_OUT)]
+    # In one transaction NOT VALID and then VALIDATE spares no lock, and a partitioned table
+    # refuses it.
+    at_once = {
+        two_steps[0]: constraint.create_statement
+        for constraint in wanted.constraints.values()
+        if len(two_steps := constraint.safer_create_statements) == 2
+    }
+    found = [at_once.get(sql, sql) for sql in found if not _VALIDATE.match(sql)]
     found = [_ON_ONLY.sub(r"\1 ", sql) for sql in found]
     for key, function in wanted.functions.items():
         if function.comment != getattr(live.functions.get(key), "comment", None):
@@ -125,7 +135,27 @@ def statements(live: Catalog, wanted: Catalog) -> list[str]:
         if (view := _VIEW.match(sql)) and view[1] not in live.views:
             found[number] = sql.replace(" or replace", "", 1)
     # The differ restarts any sequence it alters, which would hand out used keys again.
-    return [_RESTART.sub(r"\1;", sql) for sql in _defaults_last(found)]
+    return [_RESTART.sub(r"\1;", sql) for sql in _defaults_last(detaching + found)]
+
+
+def _detach(live: Catalog, wanted: Catalog) -> list[str]:
+    """Partitions that become plain tables. They keep their parent's indexes and constraints.
+
+    The differ would detach them too late to change those. `live` is left as if it were done.
+    """
+    leaving = {
+        key: table
+        for key, table in live.tables.items()
+        if table.is_partitioning_child_table and not wanted.tables.get(key, table).parent_table
+    }
+    for kind, key, thing in live.inherited:
+        if thing and kind != "triggers" and thing.quoted_full_table_name in leaving:
+            thing.parent_index = None
+            getattr(live, kind)[key] = thing
+    found = [table.detach_statement for table in leaving.values()]
+    for table in leaving.values():
+        table.parent_table = table.partition_def = None
+    return found
 
 
 def _defaults_last(found: list[str]) -> Iterator[str]:

@@ -53,7 +53,6 @@ _RULES: tuple[tuple[str, Action, str, bool], ...] = (
     (rf"drop {_ON_TABLE} on {_NAME}", "delete", "drop", True),
     (rf"{_TABLE}add (?P<thing>column|constraint) ({_PART}) ", "create", "add", False),
     (rf"{_TABLE}drop (?P<thing>column|constraint) ({_PART});", "delete", "drop", True),
-    (rf"{_TABLE}validate (?P<thing>constraint) ({_PART});", "update", "validate", False),
     (rf"{_TABLE}rename (?P<thing>column|constraint) ({_PART}) to ", "update", "rename", False),
     (rf"alter {_THING} {_NAME} rename to ", "update", "rename", False),
     (rf"{_COLUMN}set data type ", "update", "retype column", True),

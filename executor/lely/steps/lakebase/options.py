@@ -22,9 +22,9 @@ class SchemaOptions:
     dsn: Secret | None = None
     #: A step above will make the endpoint or database: wait while it is not there.
     wait: bool = False
-    #: New names, by old schema.table or schema.table.column.
+    #: New names, by old schema.table, schema.table.column or schema.sequence.
     renames: Mapping[str, str] = field(default_factory=dict)
-    #: Tables and columns whose data may be lost, where lely would otherwise stop.
+    #: Tables, columns and sequences whose data may be lost, where lely would otherwise stop.
     discard: tuple[str, ...] = ()
     #: How many seconds a statement may wait for a lock.
     lock_timeout: float = 5.0

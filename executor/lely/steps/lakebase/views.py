@@ -123,8 +123,9 @@ def column_type(column: Any) -> tuple[str, str | None]:
 
 
 def _check_own(live: Catalog, key: str, dependents: list[str]) -> None:
-    if others := sorted(set(dependents) - live.selectables.keys() - live.triggers.keys()):
+    others = {name for name in dependents if name not in live.selectables} - live.triggers.keys()
+    if others and (others := others - {name for _, name, _ in live.inherited}):
         raise LelyError(
             f"{key} has to be dropped, but what is outside this step's schemas "
-            f"depends on it: {listed(others)}"
+            f"depends on it: {listed(sorted(others))}"
         )

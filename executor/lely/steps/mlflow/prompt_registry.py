@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lely.errors import LelyError
+from lely.secrets import vault
 from lely.step import Context
 from lely.workspace.signin import normal_host
 from lely_ir.prompts import Content
@@ -37,6 +38,8 @@ class PromptRegistry:
         os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
         # MLflow's own default retries a server that is down for minutes.
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+        # MLflow's errors quote a header that cannot be sent, as with a line end in it.
+        vault.add_tokens(map(os.environ.get, ("MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_PASSWORD")))
         # Imported here: it takes seconds to load.
         from mlflow import MlflowClient
 
