@@ -337,6 +337,17 @@ def test_other_schemas_and_extensions_are_left_alone(db):
             "identity options",
         ),
         ("", "create table t (n int) with (fillfactor = 50)", "storage option fillfactor"),
+        (
+            "create table p (n int) partition by list (n); create table c (n int)",
+            "create table p (n int) partition by list (n); create table c partition of p default",
+            "cannot attach",
+        ),
+        (
+            "",
+            "create table p (n int) partition by list (n);"
+            "create table c partition of p default partition by list (n)",
+            "cannot partition the partition",
+        ),
         ("", "create type r as range (subtype = float8)", "the range type app.r"),
         ("create type p as (a int)", "create type p as (a text)", "cannot change the type"),
         (

@@ -116,7 +116,10 @@ def statements(live: Catalog, wanted: Catalog) -> list[str]:
     detaching = _detach(live, wanted)
     between: Any = Migration
     migration = between(live, wanted)
-    migration.add_all_changes_ordered()
+    try:
+        migration.add_all_changes_ordered()
+    except Exception as error:
+        raise LelyError(f"the differ cannot work out this change: {error!r}") from None
     found = [sql.strip() for sql in migration.statements if not sql.startswith(_LEFT_OUT)]
     # In one transaction NOT VALID and then VALIDATE spares no lock, and a partitioned table
     # refuses it.

@@ -166,3 +166,7 @@ def _check_possible(live: Catalog, wanted: Catalog) -> None:
         before = live.tables.get(key, after)
         if before.partition_def and after.partition_def not in (None, before.partition_def):
             raise LelyError(f"the differ cannot change how {key} is partitioned")
+        if after.partition_def and after.parent_table != before.parent_table and after.parent_table:
+            raise LelyError(f"the differ cannot attach {key}; run ALTER TABLE … ATTACH first")
+        if after.is_partitioned and after.parent_table and key not in live.tables:
+            raise LelyError(f"the differ cannot partition the partition {key}; create it first")
