@@ -143,6 +143,10 @@ def test_planning_runs_no_query_of_the_files_and_changes_no_role(db):
             "create table p partition of t for values in (f())"
         )
 
+    with pytest.raises(LelyError, match="changes a role or a database"):
+        db.plan(f"comment on database {db.name} is 'planned'")
+
+    assert db.run("select objoid from pg_shdescription where description = 'planned'") == []
     assert db.run("select setconfig from pg_db_role_setting") == []
 
 

@@ -27,8 +27,8 @@ select extname, nspname from pg_extension e join pg_namespace n on n.oid = extna
 order by e.oid
 """
 _DUPLICATE_SCHEMA = "42P06"
-# Postgres works out some defaults and bounds at once, and a function there can write anything.
-# Roles and databases belong to the whole server, so dropping this one would not undo that.
+# Roles and databases belong to the whole server, so dropping this one would not undo a change to
+# them: by COMMENT ON, or by a function in a default or bound that Postgres works out at once.
 _NOTHING_SHARED = """
 do $$ begin
   if exists (select from pg_catalog.pg_class
@@ -152,7 +152,7 @@ def _run(scratch: Session, batch: Sequence[SqlStatement]) -> list[tuple[SqlState
         if error.sqlstate == "LELY1":
             files = listed(dict.fromkeys(statement.file for statement in batch))
             raise LelyError(
-                f"loading {files} calls a function that changes a role or a database; "
+                f"loading {files} changes a role or a database, which is not this step's own; "
                 "that was taken back"
             ) from None
         if len(batch) == 1:
