@@ -1,7 +1,17 @@
 """Steps and bundles, beside the published lely."""
 
+import os
+import shutil
+from pathlib import Path
+
 import projects
 from measure import REPOSITORY
+
+SNAPSHOT_TEST = """
+def test_it(lely, lely_snapshot):
+    assert lely.compile("dev") == lely_snapshot
+    assert lely.plan("dev") == lely_snapshot
+"""
 
 
 def sides(bench):
@@ -75,6 +85,38 @@ def authoring(bench):
     bench.row("`lely-exec --version`", root, [lely_exec, "--version"])
 
 
+def snapshots(bench):
+    pytest = bench.install("lelyc-testing", f"{REPOSITORY}[testing]") / "pytest"
+    for count in (5, 50):
+        root = bench.home / f"snapshots{count}"
+        projects.steps(root, count)
+        (root / "test_it.py").write_text(SNAPSHOT_TEST)
+        argv = [pytest, "-q", "--snapshot-update"]
+        bench.row(f"pytest with a compile and a plan snapshot, {count} steps", root, argv)
+
+
+def real_cli(bench):
+    """With LELY_TEST_DATABRICKS set, on the workspace that the environment is signed in to."""
+    if not (binary := os.environ.get("LELY_TEST_DATABRICKS")):
+        return
+    lelyc, _, lely = sides(bench)
+    env = {name: value for name, value in os.environ.items() if name.startswith("DATABRICKS_")}
+    env["PATH"] = f"{Path(shutil.which(binary)).parent}:/usr/bin:/bin"
+    root = bench.home / "real"
+    projects.bundles(root, 1, 3, name=f"lely_bench_{os.getpid()}_")
+    for verb, flags in (("plan", []), ("apply", ["--yes"]), ("status", []), ("destroy", ["--yes"])):
+        args = [verb, "-t", "dev", *flags]
+        ours, peers = [lelyc.with_name("lely"), *args], [lely, *args]
+        if verb == "destroy":
+            # Each side needs something to destroy.
+            ours, peers = (
+                ["/bin/sh", "-c", '"$0" apply -t dev --yes && "$0" "$@"', *argv]
+                for argv in (ours, peers)
+            )
+            verb = "apply`, then `destroy"
+        bench.row(f"`{verb}`, one bundle, the real CLI", root, ours, peers, env)
+
+
 def install(bench):
     cells = []
     for program in sides(bench)[1:]:
@@ -85,4 +127,4 @@ def install(bench):
     print(f"| Executor install, without bytecode | {' | '.join(cells)} | |")
 
 
-GROUPS = (steps, bundles, slow_cli, authoring, install)
+GROUPS = (steps, bundles, slow_cli, authoring, snapshots, real_cli, install)

@@ -70,12 +70,12 @@ def steps(root: Path, count: int):
     _commit(root)
 
 
-def bundles(root: Path, count: int, jobs: int):
+def bundles(root: Path, count: int, jobs: int, name: str = "b"):
     """Bundles in which every job has one changed field."""
     rows = ["steps:"]
     for n in range(count):
-        _bundle(root / f"b{n}", jobs)
-        rows += [f"  - name: b{n}", "    uses: bundle", f"    with: {{path: b{n}}}"]
+        _bundle(root / f"{name}{n}", jobs)
+        rows += [f"  - name: b{n}", "    uses: bundle", f"    with: {{path: {name}{n}}}"]
     (root / "lely.yml").write_text("\n".join(rows) + "\n")
     _commit(root)
 
