@@ -108,11 +108,9 @@ def real_cli(bench):
         args = [verb, "-t", "dev", *flags]
         ours, peers = [lelyc.with_name("lely"), *args], [lely, *args]
         if verb == "destroy":
-            # Each side needs something to destroy.
-            ours, peers = (
-                ["/bin/sh", "-c", '"$0" apply -t dev --yes && "$0" "$@"', *argv]
-                for argv in (ours, peers)
-            )
+            # Each side needs something to destroy, and the peer trips over a stale CLI cache.
+            script = 'rm -rf ./*/.databricks; "$0" apply -t dev --yes && "$0" "$@"'
+            ours, peers = (["/bin/sh", "-c", script, *argv] for argv in (ours, peers))
             verb = "apply`, then `destroy"
         bench.row(f"`{verb}`, one bundle, the real CLI", root, ours, peers, env)
 
