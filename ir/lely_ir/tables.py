@@ -137,8 +137,11 @@ class Table(Securable, frozen=True, tag="table"):
 
 
 class View(Securable, frozen=True, tag="view"):
+    """No spec has `columns`. They hold the comments and tags that a replacement must put back."""
+
     query: str = ""
     properties: Labels = {}
+    columns: tuple[Field, ...] = ()
 
 
 class Function(Securable, frozen=True, tag="function"):

@@ -4,6 +4,7 @@ import pytest
 
 from lely.errors import LelyError
 from tables.scenarios import RETYPED, TRIPS, trips
+from tables.workspace.server import Cut
 
 HIDE = "parameters: [{name: v, type: string}]\nreturns: string\nbody: %s\n"
 MASKED = TRIPS.replace("city, type: string", "city, type: string, mask: $S.hide")
@@ -104,7 +105,10 @@ def test_a_replaced_view_or_function_gets_everything_back_whatever_fails(lab, ma
     )
     lab.spec("hide", HIDE % "upper(v)", "function")
     lab.spec("v", "query: SELECT 2", "view")
-    assert widening(lab.plan()) == ["the masks and filters that call it may hide less"]
+    assert widening(lab.plan()) == [
+        "the masks and filters that call it may hide less",
+        "its readers may see more rows or columns",
+    ]
 
     lab.stumble(when)
 
@@ -115,6 +119,80 @@ def test_a_replaced_view_or_function_gets_everything_back_whatever_fails(lab, ma
     assert not any(
         "pending" in key for key in lab.migration().live.relations["main.fleet.trips"].properties
     )
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_the_columns_that_a_replaced_view_still_has_get_their_tags_and_comments_back(lab, when):
+    lab.spec("v", "query: SELECT 1 AS Mail, 2 AS gone\n" + READERS, "view")
+    lab.apply()
+    for column in ("Mail", "gone"):
+        lab.sql(
+            f"ALTER TABLE $S.v ALTER COLUMN {column} SET TAGS ('pii' = 'high')",
+            f"COMMENT ON COLUMN $S.v.{column} IS 'it\\'s private'",
+        )
+    assert lab.keys() == []
+    lab.spec("v", "query: SELECT 3 AS Mail, 4 AS new\n" + READERS, "view")
+    keys = lab.keys()
+    assert keys.index("v/set_tags/mail") < keys.index("v/grant/readers")
+
+    lab.stumble(when)
+
+    assert lab.entry("v").column_tags == {"mail": {"pii": "high"}}
+    assert lab.entry("v").column_comments == {"mail": "it's private"}
+
+
+@pytest.mark.parametrize("failing", ["the same plan", "a new plan"])
+def test_a_function_replaced_without_its_table_gets_its_grants_back_after_a_failure(lab, failing):
+    lab.spec("hide", HIDE % "v", "function")
+    trips(lab, MASKED)
+    lab.sql(
+        "GRANT EXECUTE ON FUNCTION $S.hide TO readers", "ALTER FUNCTION $S.hide OWNER TO admins"
+    )
+    lab.spec("hide", HIDE % "upper(v)", "function")
+    lab.options["select"] = ("hide",)
+
+    if failing == "the same plan":
+        assert lab.stumble() == 5
+    else:
+        lab.fail_once("GRANT EXECUTE")
+        with pytest.raises(LelyError, match="injected"):
+            lab.apply()
+        lab.options.clear()
+        lab.apply()
+
+    function = lab.entry("hide")
+    assert (function.grants, function.owner) == ({("readers", "EXECUTE")}, "admins")
+    assert len(lab.workspace.catalog.entries) == 3
+
+
+@pytest.mark.parametrize(("tag", "unmasks"), [("pii: null", 1), ("pii: low", 1), ("new: x", 0)])
+def test_changing_a_tag_that_a_policy_may_match_is_destructive(lab, tag, unmasks):
+    tagged = TRIPS.replace("city, type: string", "city, type: string, tags: {%s}")
+    trips(lab, tagged % "pii: high")
+    lab.spec("trips", tagged % tag)
+    assert not lab.plan().destructive
+    lab.entry("trips").policies.append(("hide_pii", "COLUMN_MASK"))
+
+    plan = lab.plan()
+
+    assert bool(plan.destructive) == len(widening(plan)) == unmasks
+
+
+def test_a_lost_mask_is_not_taken_for_done_when_the_table_can_no_longer_be_planned(lab):
+    trips(lab)
+    lab.spec("hide", HIDE % "v", "function")
+    lab.spec("trips", MASKED + READERS)
+
+    def cut(sql):
+        if "SET MASK" in sql:
+            lab.entry("trips").type = "STREAMING_TABLE"
+            raise Cut
+
+    lab.workspace.before = cut
+
+    with pytest.raises(LelyError, match="outcome is unknown"):
+        lab.execute(lab.plan())
+    assert not lab.entry("trips").grants
 
 
 @pytest.mark.parametrize("protection", ["mask", "policy"])

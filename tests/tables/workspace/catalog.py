@@ -8,6 +8,8 @@ import sqlite3
 import threading
 from dataclasses import dataclass, field
 
+import sqlglot
+
 from lely.steps.tables import tokens
 from lely_ir.tables import Array, Map, Struct
 
@@ -137,6 +139,7 @@ class Entry:
     grants: set = field(default_factory=set)
     tags: dict = field(default_factory=dict)
     column_tags: dict = field(default_factory=dict)
+    column_comments: dict = field(default_factory=dict)
     masks: dict = field(default_factory=dict)
     row_filter: tuple | None = None
     keys: dict = field(default_factory=dict)
@@ -259,7 +262,11 @@ class Catalog:
 
     def _comment(self, words):
         words.take("on")
-        words.one()
+        if words.one().lower() == "column":
+            *view, column = words.path()
+            entry = self._find(".".join(view).lower())
+            entry.column_comments[_view_column(entry, column)] = words.take("is") and words.text()
+            return
         entry = self._find(words.name())
         if entry.kind == "table":
             self.delta.run(words.sql)
@@ -283,6 +290,8 @@ class Catalog:
         entry = self._find(name := words.name())
         path = words.path() if words.take("alter column") else ()
         column = ".".join(path).lower()
+        if path and entry.kind == "view":
+            _view_column(entry, column)
         if words.take("set tags") or words.take("unset tags"):
             tags = entry.column_tags.setdefault(column, {}) if path else entry.tags
             _update(tags, words.pairs())
@@ -418,6 +427,11 @@ class Catalog:
                     )
                     for n, c in enumerate(self.delta.columns(name))
                 ]
+            case "columns", "view":
+                rows = [
+                    (c, n, "string", "YES", entry.column_comments.get(c.lower()), *_NOT_COMPUTED)
+                    for n, c in enumerate(_selected(entry))
+                ]
             case "column_tags", _:
                 rows = [(c, *tag) for c, tags in entry.column_tags.items() for tag in tags.items()]
             case "column_masks", _:
@@ -446,6 +460,16 @@ class Catalog:
                     above = self.entries[name.rpartition(".")[0]].grants
                     rows += [(*grant, "SCHEMA") for grant in above if grant[1] == "SELECT"]
         return [(*at, *row) for row in rows]
+
+
+def _selected(view):
+    return sqlglot.parse_one(view.text, read="databricks").named_selects
+
+
+def _view_column(view, name):
+    if name.lower() not in map(str.lower, _selected(view)):
+        raise SqlError(f"[UNRESOLVED_COLUMN] {name}")
+    return name.lower()
 
 
 def _update(held, pairs):

@@ -213,12 +213,13 @@ class Memory:
                 self._add(table, item)
         else:
             self._alter_column(table, words)
-        if operation == "CHANGE COLUMN" and "timestampNtz" not in table.features:
-            moments = [
-                sum(f.type == "timestamp_ntz" for _, f in datatypes.walk(t.columns))
+        for kind, feature in (("timestamp_ntz", "timestampNtz"), ("variant", "variantType")):
+            now, was = (
+                sum(f.type == kind for _, f in datatypes.walk(t.columns))
                 for t in (table, self._get(name))
-            ]
-            _need(moments[0] <= moments[1], "[DELTA_FEATURES_REQUIRE_MANUAL_ENABLEMENT]")
+            )
+            enabled = any(held.startswith(feature) for held in table.features)
+            _need(enabled or now <= was, "[DELTA_FEATURES_REQUIRE_MANUAL_ENABLEMENT]")
         self._commit(name, operation, table)
 
     def _add(self, table, item):

@@ -19,6 +19,7 @@ _SWITCH_WARNINGS = {
     "without column mapping can no longer open it",
     properties.WIDENING: "readers without type widening can no longer open this table",
     properties.TIMESTAMP_NTZ: "readers without timestamp_ntz can no longer open this table",
+    properties.VARIANT: "readers without variant can no longer open this table",
 }
 
 
@@ -89,12 +90,16 @@ class Alter:
 
     def of(self, change: Change) -> Statement:
         key, title, sql, more = self._written(change)
+        if isinstance(self._thing, View) and (path := getattr(change, "path", ())):
+            more["if_column"] = path[0]
         if (opposite := _opposite(change)) is not None:
             more.setdefault("undo", self._written(opposite)[2])
         return self.statement(key, title, sql, change, **more)
 
     def _column(self, path: Path) -> str:
-        return f"{self._alter} ALTER COLUMN {quoting.path(path)}" if path else self._alter
+        # For a view's column too: ALTER VIEW has no such clause.
+        table = f"ALTER TABLE {full(self._thing.name)}"
+        return f"{table} ALTER COLUMN {quoting.path(path)}" if path else self._alter
 
     def _written(self, change: Change) -> tuple[str, str, str, dict[str, Any]]:
         name, alter = self._thing.name, self._alter
@@ -134,7 +139,11 @@ class Alter:
                 key, title = f"comment/{at}", _setting(f"the comment{on}", change.was, change.now)
                 # The empty text reads back as no comment; NULL is not in ALTER COLUMN's grammar.
                 sql = f"{column} COMMENT {text(change.now or '')}"
-                sql = sql if path else f"COMMENT ON {self._target} IS {text(change.now)}"
+                if not path:
+                    sql = f"COMMENT ON {self._target} IS {text(change.now)}"
+                elif isinstance(self._thing, View):
+                    title = f"put back the comment{on}"
+                    sql = f"COMMENT ON COLUMN {full(name)}.{word(at)} IS {text(change.now)}"
             case c.SetDefault():
                 key, title = f"default/{at}", _setting(f"the default{on}", change.was, change.now)
                 sql = f"SET DEFAULT {expression(change.now)}" if change.now else "DROP DEFAULT"

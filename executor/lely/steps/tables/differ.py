@@ -26,6 +26,9 @@ def diff(
         if not tokens.same_query(want.query, live.query) or want.comment != live.comment:
             found.append(c.Redefine(live.query))
         found += _properties(want, live)
+        present = datatypes.by_name(live.columns)
+        for column in want.columns:
+            found += _described((column.name,), column, present.get(column.name, Field("")))
     elif isinstance(want, Function) and isinstance(live, Function):
         reshaped = _signature(want) != _signature(live)
         if reshaped or not tokens.same_query(want.body, live.body):

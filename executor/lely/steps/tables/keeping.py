@@ -152,6 +152,8 @@ def kept(spec: Object, live: Object, manage: Manage, noted: Kept | None = None) 
     if isinstance(spec, Table | View) and isinstance(live, Table | View) and not governed:
         chosen = _undeclared(properties.visible(live.properties), spec.properties)
         found = replace(found, properties=chosen)
+    if isinstance(live, View):
+        return _with_view_columns(found, live, noted)
     if not (isinstance(spec, Table) and isinstance(live, Table)):
         return found
     masks, tags, comments = {}, {}, {}
@@ -170,6 +172,18 @@ def kept(spec: Object, live: Object, manage: Manage, noted: Kept | None = None) 
         comments=comments,
         row_filter=row_filter if isinstance(row_filter, Binding) else None,
         constraints=() if governed else _constraints(spec, live, noted),
+    )
+
+
+def _with_view_columns(found: Kept, live: View, noted: Kept) -> Kept:
+    columns = datatypes.by_name(live.columns)
+    tags = {name: column.tags for name, column in columns.items() if column.tags}
+    # A replaced view starts with its sources' comments, which must not displace its own.
+    comments = {name: column.comment for name, column in columns.items() if column.comment}
+    return replace(
+        found,
+        column_tags=tags | {n: old | tags.get(n, {}) for n, old in noted.column_tags.items()},
+        comments=comments | noted.comments,
     )
 
 
@@ -249,6 +263,9 @@ def completed(spec: _Object, left: Kept) -> _Object:
     }
     if isinstance(spec, Table | View):
         whole["properties"] = left.properties | spec.properties
+    if isinstance(spec, View):
+        names = sorted({*left.column_tags, *left.comments})
+        whole["columns"] = tuple(_completed_field(Field(name), left, "") for name in names)
     if isinstance(spec, Table):
         whole["constraints"] = spec.constraints + left.constraints
         whole["row_filter"] = _bound(spec.row_filter, left.row_filter)

@@ -46,7 +46,7 @@ class Setting:
 
     `staging` is the live table that has the name of this one's staging table.
     `unlinked` are the tables whose primary key goes for a while, or for good.
-    `host` is the table that keeps a function's note, and `noted` says that it holds one.
+    `host` is the table or view that keeps a function's note, and `noted` says that it holds one.
     """
 
     kept: Kept = field(default_factory=Kept)
@@ -103,6 +103,8 @@ class _Planner:
         made: dict[str, Any] = {"owner": None, "grants": {}, "tags": {}}
         if isinstance(want, Table | View):
             made["properties"] = _set(want.properties) | {properties.MARKER: "true"} | noted
+        if isinstance(want, View):
+            made["columns"] = ()
         if isinstance(want, Table):
             made["columns"] = tuple(replace(column, tags={}) for column in want.columns)
             made["constraints"] = tuple(k for k in want.constraints if isinstance(k, PrimaryKey))
@@ -141,9 +143,13 @@ class _Planner:
 
     def _replaced(self, live: Object, change: c.Redefine, changes: list[Change]) -> list[Statement]:
         want, kept = self._want, self._setting.kept
-        to_restore = Kept(owner=kept.owner, grants=kept.grants, tags=kept.tags)
+        to_restore = replace(kept, comment=None, properties={})
         made = self._as_made({properties.TO_RESTORE: to_restore.text()})
-        bound = isinstance(want, Function) and not tokens.same_query(want.body, change.was)
+        widens = None
+        if isinstance(want, Function) and not tokens.same_query(want.body, change.was):
+            widens = "the masks and filters that call it may hide less"
+        elif isinstance(want, View) and not tokens.same_query(want.query, change.was):
+            widens = "its readers may see more rows or columns"
         warnings = ["it was not managed before, and is claimed"] * bool(_only(c.Claim, changes))
         before = live
         if isinstance(live, View):
@@ -154,7 +160,7 @@ class _Planner:
             ddl.create(made, again=True),
             change,
             warnings=(*warnings, f"it is now: {change.was.strip()}"),
-            widens_access="the masks and filters that call it may hide less" if bound else None,
+            widens_access=widens,
             undo=ddl.create(before, again=True),
         )
         # Putting back what the object had widens nothing.
@@ -267,7 +273,12 @@ class _Planner:
         """With None, removes the note."""
         title = "note what has to be put back" if lost else "note that all is put back"
         text, name = lost.text() if lost else None, self._want.name
-        if host := self._setting.host:
+        host = self._setting.host
+        if host == name + properties.NOTE_VIEW:
+            view = View(host, query="SELECT 1 AS note", properties={properties.TO_RESTORE: text})
+            sql = ddl.create(view) if lost else f"DROP VIEW IF EXISTS {full(host)}"
+            return self._alter.statement("note" if lost else "drop_note", title, sql)
+        if host:
             lent = Alter(Table(host)).note(properties.FOR_FUNCTION + name, text, title)
             return replace(lent, object=name, borrows=True)
         phase = Phase.UNLINK if lost else Phase.FINISH
@@ -335,11 +346,20 @@ class _InPlace:
             *_only(c.DropColumn, changes),
             *_only(c.MoveColumn, changes),
         ]
-        found += map(alter.of, settings)
+        found += map(self._setting_statement, settings)
         found += self._seed()
         found += (alter.of(ch) for ch in _only(c.SetNullable, changes) if not ch.nullable)
         found += (alter.of(c.AddConstraint(rule)) for rule in added)
         return [*found, *planner.access(live, changes, noted is not None)]
+
+    def _setting_statement(self, change: Change) -> Statement:
+        """Policies pick tables and columns by their tags, so a tag that goes can unmask."""
+        statement = self._alter.of(change)
+        hiding = [policy.name for policy in self._setting.facts.policies or () if policy.hides_data]
+        if hiding and isinstance(change, c.SetTags) and _set(change.was):
+            widens = f"policy {', '.join(hiding)} may no longer hide what the old tag marked"
+            return replace(statement, risk="destructive", widens_access=widens, notes=())
+        return statement
 
     def _lifted(self) -> list[Constraint]:
         """Constraints that stay, but are in the way for a while."""
@@ -369,8 +389,7 @@ class _InPlace:
             needed[properties.MAPPING] = "name"
         if _only(c.ChangeType, changes):
             needed[properties.WIDENING] = "true"
-        if "timestamp_ntz" in kinds:
-            needed[properties.TIMESTAMP_NTZ] = "supported"
+        needed |= properties.features_for(kinds, live)
         if any(change.now for change in _only(c.SetDefault, changes)):
             needed[properties.DEFAULTS] = "supported"
         for change in filter(_turns_on, _only(c.SetProperties, changes)):

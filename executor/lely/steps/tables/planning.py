@@ -74,7 +74,9 @@ class Migration:
         found = {}
         for diff in self.diffs:
             if diff.live is not None:
-                found[diff.spec.name] = keeping.fingerprint(diff.kept)
+                # Replacing a view can bring comments of its sources, by nobody else's doing.
+                kept = replace(diff.kept, comments={}) if isinstance(diff.live, View) else diff.kept
+                found[diff.spec.name] = keeping.fingerprint(kept)
                 policies = self.live.facts.get(diff.live.name, Facts()).policies
                 if policies is not None:
                     found[f"the policies of {diff.spec.name}"] = keeping.fingerprint(
@@ -127,6 +129,7 @@ def read(warehouse: Warehouse, desired: Desired, select: Sequence[str] = ()) -> 
         if name in described:
             return "full"
         unwanted = (select and not name.endswith(rewriting.STAGING)) or owners.of(name)
+        unwanted = unwanted and not name.endswith(properties.NOTE_VIEW)
         return "name" if unwanted else "marker"
 
     kinds = {type(spec) for spec in specs}
@@ -232,7 +235,10 @@ def _tables(specs: Iterable[Object]) -> Mapping[str, Table]:
 
 
 def _hosts(diffs: list[Diff]) -> dict[str, str]:
-    """For each function, a table of ours that exists and calls it, if only through another."""
+    """For each function, a table of ours that exists and calls it, if only through another.
+
+    Failing that, a view that exists only to hold the note.
+    """
     functions = {d.spec.name: d.spec.needs for d in diffs if isinstance(d.spec, Function)}
     found: dict[str, str] = {}
     for diff in diffs:
@@ -242,12 +248,19 @@ def _hosts(diffs: list[Diff]) -> dict[str, str]:
                 if name in functions and name not in found:
                     found[name] = diff.spec.name
                     called += functions[name]
-    return found
+    return {name: name + properties.NOTE_VIEW for name in functions} | found
 
 
 def _function_notes(desired: Desired, live: Live) -> dict[str, tuple[str, Kept | None]]:
-    """For each function whose replacement is unfinished, the table with its note, and the note."""
-    return {
+    """For each function whose replacement is unfinished, what holds its note, and the note."""
+    in_views = {
+        spec.name: (view.name, keeping.pending(view))
+        for spec in desired.objects
+        if isinstance(spec, Function)
+        and isinstance(view := live.relations.get(spec.name + properties.NOTE_VIEW), View)
+        and properties.TO_RESTORE in view.properties
+    }
+    return in_views | {
         key.removeprefix(properties.FOR_FUNCTION): (spec.name, keeping.pending(table, key))
         for spec in desired.objects
         if isinstance(table := live.find(spec), Table)
@@ -311,7 +324,7 @@ def _keys_in_the_way(
 def _sort_the_rest(migration: Migration, owners: Owners) -> None:
     desired, live = migration.desired, migration.live
     ours = {spec.name for spec in desired.objects} | set(_tables(desired.objects))
-    ours |= {name + rewriting.STAGING for name in ours}
+    ours |= {name + end for name in ours for end in (rewriting.STAGING, properties.NOTE_VIEW)}
     ours |= {f"{desired.history_schema}.{table}" for table in HISTORY_TABLES}
     for name in sorted({*live.relations, *live.others} - ours):
         relation = live.relations.get(name)

@@ -1,7 +1,7 @@
 """The table properties that mean something to Delta or to lely."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from lely_ir.tables import Labels
 
@@ -14,6 +14,8 @@ TO_BACKFILL = PENDING + "backfill"
 TO_SEED = PENDING + "seed"
 #: Followed by a function's name. A function has no properties, so a table that uses it lends one.
 FOR_FUNCTION = PENDING + "function."
+#: Ends the name of the view that holds a function's note when no table can.
+NOTE_VIEW = "__deltaplan_restore"
 #: On a staging table: the table it is for, and the version of that table it was filled from.
 STAGING_OF = "lely.staging.table"
 STAGED_AT = "lely.staging.version"
@@ -23,6 +25,7 @@ WIDENING = "delta.enableTypeWidening"
 FEATURE = "delta.feature."
 CHECK = "delta.constraints."
 TIMESTAMP_NTZ = FEATURE + "timestampNtz"
+VARIANT = FEATURE + "variantType-preview"
 DEFAULTS = FEATURE + "allowColumnDefaults"
 READER, WRITER = "delta.minReaderVersion", "delta.minWriterVersion"
 #: Delta's own, which no spec may set.
@@ -67,6 +70,13 @@ def visible(properties: Mapping[str, str | None]) -> Labels:
 
 def is_managed(properties: Mapping[str, str | None]) -> bool:
     return (properties.get(MARKER) or "").lower() == "true"
+
+
+def features_for(kinds: Collection[object], present: Mapping[str, str | None]) -> dict[str, str]:
+    """The features that a table needs for these types. Only a new table gets them by itself."""
+    variant = VARIANT.removesuffix("-preview")
+    keys = {"timestamp_ntz": TIMESTAMP_NTZ, "variant": variant if variant in present else VARIANT}
+    return {key: "supported" for kind, key in keys.items() if kind in kinds}
 
 
 def needs_mapping(name: str) -> bool:

@@ -164,6 +164,33 @@ def _read_relations(
             live.relations[name] = with_detail(relation, rows[0])
             size = rows[0].get("sizeInBytes")
             live.facts[name] = Facts(size=None if size is None else int(size))
+    views = [v for v in live.relations.values() if isinstance(v, View) and depths[v.name] == "full"]
+    columns_of = view_columns(warehouse, [view.name for view in views])
+    for view in views:
+        governed = catalog.governed(view.name, tuple(columns_of[view.name]))
+        live.relations[view.name] = replace(view, columns=governed)
+
+
+def view_columns(warehouse: Warehouse, views: Iterable[str]) -> dict[str, list[Field]]:
+    """Names and comments. Unlike DESCRIBE, this works for a view whose query no longer runs."""
+    by_schema: dict[str, list[str]] = defaultdict(list)
+    for name in views:
+        by_schema[schema_of(name)].append(name.rpartition(".")[2])
+
+    def ask(schema: str) -> list[Row]:
+        catalog, short = schema.split(".")
+        return warehouse.query(
+            "SELECT table_name, column_name, ordinal_position, comment "
+            f"FROM {quoting.word(catalog)}.information_schema.columns WHERE table_schema = "
+            f"{quoting.text(short)} AND table_name IN ({quoting.texts(by_schema[schema])})"
+        )
+
+    found: dict[str, list[Field]] = defaultdict(list)
+    for schema, rows in zip(by_schema, warehouse.each(ask, by_schema), strict=True):
+        for row in _in_order(rows):
+            column = Field(row["column_name"], comment=row["comment"] or None)
+            found[f"{schema}.{row['table_name']}".lower()].append(column)
+    return found
 
 
 def with_detail(table: Table, detail: Row) -> Table:

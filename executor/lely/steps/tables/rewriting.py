@@ -131,9 +131,8 @@ class Rewrite:
         }
         if ddl.needs_mapping(columns):
             values.setdefault(properties.MAPPING, "name")
-        # Unlike a new table, one that is replaced does not get this feature by itself.
-        if any(field.type == "timestamp_ntz" for _, field in datatypes.walk(columns)):
-            values[properties.TIMESTAMP_NTZ] = "supported"
+        kinds = [field.type for _, field in datatypes.walk(columns)]
+        values |= properties.features_for(kinds, live.properties)
         values |= want.properties | {properties.MARKER: "true"} | noted
         return replace(
             live,

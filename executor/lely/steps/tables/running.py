@@ -6,13 +6,12 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from lely.errors import LelyError, Refused
-from lely.steps.tables import guards
+from lely.steps.tables import datatypes, guards, reading
 from lely.steps.tables.history import Entry, History
 from lely.steps.tables.planning import Migration
 from lely.steps.tables.statements import Statement
 from lely.steps.tables.warehouse import Lost, Warehouse
 from lely.system import signals
-from lely_ir.tables import Function
 
 _MOST_SHOWN = 600
 
@@ -43,7 +42,6 @@ class Run:
         self._warehouse, self._migration, self._look = warehouse, migration, look
         self._history, self._log = history, warehouse.log
         self._numbers = {s.id: number for number, s in enumerate(migration.statements, 1)}
-        self._done: set[str] = set()
         self._failed = threading.Event()
         self._looking = threading.Lock()
 
@@ -55,9 +53,6 @@ class Run:
         try:
             self._all()
             status = "succeeded"
-        except BaseException:
-            self._say_what_is_owed()
-            raise
         finally:
             with signals.shielded():
                 try:
@@ -121,7 +116,6 @@ class Run:
                 f"{statement.object}: could not {statement.title}: {error}\n{shown}\n"
                 "What ran before it stays. Applying again does what is left."
             ) from None
-        self._done.add(statement.id)
         if history:
             history.record(
                 Entry(number, statement, "succeeded", started, time.time(), None, version)
@@ -129,26 +123,25 @@ class Run:
 
     def _send(self, statement: Statement) -> None:
         assert statement.sql
+        if statement.if_column:
+            columns = reading.view_columns(self._warehouse, [statement.object])[statement.object]
+            if statement.if_column not in datatypes.by_name(columns):
+                self._log.info(f"skipped: {statement.object} has no column {statement.if_column}")
+                return
         try:
             self._warehouse.execute(statement.sql, slow=statement.heavy)
         except Lost as lost:
             self._log.info(f"{lost}; looking at {statement.object}")
             time.sleep(self._warehouse.pause)
             with self._looking:
-                left = {s.id: s.sql for s in self._look().statements}
-            if statement.id not in left:
+                seen = self._look()
+            left = {s.id: s.sql for s in seen.statements if s.object == statement.object}
+            # A plan that waits or is blocked lists no work, whether or not that has been done.
+            if statement.id not in left and not (seen.waiting or None in left.values()):
                 return
             # One that moves rows may still be running, and must not be started beside itself.
-            if statement.heavy or left[statement.id] != statement.sql:
+            if statement.heavy or left.get(statement.id) != statement.sql:
                 raise Lost(
                     f"{lost}. Its outcome is unknown; let it end in the warehouse's query history"
                 ) from None
             self._warehouse.execute(statement.sql)
-
-    def _say_what_is_owed(self) -> None:
-        """With no table to keep a note on, nothing else recalls what a function has lost."""
-        functions = {d.spec.name for d in self._migration.diffs if isinstance(d.spec, Function)}
-        for statement in self._migration.statements:
-            replaced = statement.object in functions and f"{statement.object}/replace" in self._done
-            if replaced and statement.id not in self._done:
-                self._log.info(f"not put back after replacing the function: {statement.sql}")

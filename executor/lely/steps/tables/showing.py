@@ -25,6 +25,7 @@ def _change(statement: Statement, facts: Facts) -> Change:
         return Change(statement.id, "update", f"{name}: BLOCKED: {statement.title}")
     detail = [
         statement.sql,
+        *["first: is skipped if the view no longer has that column"] * bool(statement.if_column),
         *(f"first: {guards.described(guard)}" for guard in statement.before),
         *(f"then: {guards.described(guard)}" for guard in statement.after),
         *(f"warning: {warning}" for warning in statement.warnings),
@@ -63,6 +64,8 @@ def notes(migration: Migration) -> Iterator[str]:
         yield f"this plan widens access to {listed(widening)}"
     if any(statement.sql is None for statement in migration.statements):
         yield "a change is blocked, so applying this step is refused"
+    if migration.statements and (schema := migration.desired.history_schema):
+        yield f"the run is locked and recorded in {schema}, whose tables are made if missing"
     changing = {statement.object for statement in migration.statements}
     for name in migration.live.relations:
         if rewriting.BACKUP in name and name.partition(rewriting.BACKUP)[0] in changing:

@@ -71,6 +71,7 @@ class Statement(Node, frozen=True):
     again to a part of what was reviewed. `undo` and `notes` are no part of what is reviewed.
     `scans`: it reads every row, whatever its risk. `borrows`: it alters another object.
     `restorable`: the table's version is taken first, and RESTORE to that undoes it.
+    `if_column`: it is skipped if the view lacks this column, which only its new query can tell.
     """
 
     object: str
@@ -90,6 +91,7 @@ class Statement(Node, frozen=True):
     scans: bool = False
     borrows: bool = False
     restorable: bool = False
+    if_column: str | None = None
 
     @property
     def id(self) -> str:

@@ -9,7 +9,7 @@ from lely_ir.tables import TYPE_ALIASES
 
 Kind: TypeAlias = Literal["text", "quoted", "number", "word", "sign", "broken"]
 _TOKEN = re.compile(
-    r"""\s+ | --[^\n]* | /\*(?!\+).*?\*/
+    r"""\s+ | --[^\r\n]* | /\*(?!\+).*?\*/
     | (?P<text> [rR]'[^']*' | [rR]"[^"]*" | '(?:[^'\\]|\\.)*+' | "(?:[^"\\]|\\.)*+")
     | (?P<quoted> `(?:[^`]|``)*+`)
     | (?P<number> (?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9]+)(?:[eE][-+]?[0-9]+)?(?i:bd|[lsydf])?(?!\w))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import io
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -46,11 +45,8 @@ class _Busy(Failed):
     """The API did not take the request, and asks for it again later."""
 
 
-class _Once:
-    """A request body that cannot be rewound. The SDK sends any other POST again if it is cut."""
-
-    def __init__(self, data: bytes) -> None:
-        self.len, self.read = len(data), io.BytesIO(data).read
+class _Once(bytearray):
+    """A request body that the SDK cannot rewind. It sends any other POST again if it is cut."""
 
 
 class Warehouse:
