@@ -58,7 +58,7 @@ EDITS = {
     ),
     "in_text": (TABLE + "ADD COLUMNS (legs.element.m INT)", "<n:int>", "<n: int, m: int>"),
     "tag": (TABLE + "SET TAGS ('tier' = 'tin', 'theirs' = 'x')", "gold, old: ~", "tin, old: null"),
-    "grant": ("GRANT MODIFY ON TABLE $S.trips TO analysts", "[select]", "[MODIFY, SELECT]"),
+    "grant": ("GRANT MODIFY ON TABLE $S.trips TO analysts", "[select]", "[select, MODIFY]"),
     "check": (
         TABLE + "DROP CONSTRAINT paid",
         "constraints:\n  - check: {name: paid, expression: id > 0}\n",
@@ -203,3 +203,96 @@ def test_a_files_own_layout_is_kept(stevin, lab, text):
     stevin("adopt")
 
     assert path.read_text() == before.replace("old", "new")
+
+
+HEAD = "table: main.fleet.t\n"
+PAIR = "columns:\n- {name: a, type: int}\n- {name: b, type: int}\n"
+RECOMMENT = "COMMENT ON TABLE $S.t IS 'new'"
+ALTER = "ALTER TABLE $S.t "
+#: A file, what is done by hand, and each piece of the file that changes with what it becomes.
+FILES = {
+    "no last line end": (HEAD + "comment: old\n" + PAIR.strip(), [RECOMMENT], {"old": "new"}),
+    "mixed line ends": (
+        HEAD.replace("\n", "\r\n") + "comment: old\n" + PAIR,
+        [RECOMMENT],
+        {"old": "new"},
+    ),
+    "document marks": (
+        "# Top.\n---\n" + HEAD + PAIR + "...\n",
+        [RECOMMENT],
+        {"...": "comment: new\n..."},
+    ),
+    "a block": (
+        HEAD + "comment: |\n  old\n  # text\n" + PAIR,
+        [RECOMMENT],
+        {"|\n  old\n  # text": "|-\n  new"},
+    ),
+    "lists with comments": (
+        HEAD + PAIR + "cluster_by:\n    - a  # why\n"
+        "grants:\n- principal: x\n  privileges:\n    # Asked for.\n    - select # all\n"
+        "# End.\ncomment: c\n",
+        [ALTER + "CLUSTER BY (a, b)", "GRANT MODIFY ON TABLE $S.t TO x"],
+        {"# why\n": "# why\n    - b\n", "# all\n": "# all\n    - MODIFY\n"},
+    ),
+    "a variable in a list": (
+        HEAD + PAIR + "cluster_by: ['${key}']\n",
+        [ALTER + "CLUSTER BY (a, b)"],
+        {"}']": "}', b]"},
+    ),
+    "a variable in a mask": (
+        HEAD + PAIR.replace("a, type: int", "a, type: int, mask: '${s}.f'"),
+        [ALTER + "ALTER COLUMN a SET MASK $S.g USING COLUMNS (b)"],
+        {"'${s}.f'": "{function: '${s}.g', using_columns: [b]}"},
+    ),
+    "a number as a key": (
+        HEAD + PAIR + "tags: {2024: old}\n",
+        [ALTER + "SET TAGS ('2024' = 'new')"],
+        {"old": "new"},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_other_byte_of_a_file_is_kept(stevin, lab, name):
+    text, statements, edits = FILES[name]
+    lab.write("stevin.yml", "targets: {dev: {vars: {s: $S, key: a}}}")
+    (path := lab.root / "tables/t.yml").write_bytes(text.encode())
+    lab.sql("CREATE SCHEMA $S", "CREATE FUNCTION $S.f(x INT) RETURNS INT RETURN x")
+    lab.sql("CREATE FUNCTION $S.g(x INT, y INT) RETURNS INT RETURN x")
+    stevin("apply", "--yes")
+    lab.sql(*statements)
+
+    stevin("adopt")
+
+    for old, new in edits.items():
+        text = text.replace(old, new)
+    assert path.read_bytes().decode() == text
+    stevin("drift")
+
+
+def test_an_edit_that_would_break_another_spec_is_not_saved(stevin, lab):
+    masked = lab.spec("t", "columns: [{name: a, type: int, mask: $S.f}]")
+    other = lab.spec("u", "columns: [{name: a, type: int}]\ncomment: old\n")
+    function = lab.spec(
+        "f", "parameters: [{name: x, type: int}]\nreturns: int\nbody: x", "function"
+    )
+    stevin("apply", "--yes")
+    lab.sql(ALTER + "ALTER COLUMN a DROP MASK", "COMMENT ON TABLE $S.u IS 'new'")
+
+    assert "it would break tables/f.yml" in stevin("adopt", code=1).out
+
+    assert "mask" in masked.read_text() and "comment: new" in other.read_text()
+    function.unlink()
+    stevin("adopt")
+    stevin("drift")
+
+
+def test_no_secret_is_adopted(stevin, lab):
+    path = lab.spec("t", PAIR + "comment: c\nproperties: {option.password: none}\n")
+    stevin("apply", "--yes")
+    before, token = path.read_text(), lab.workspace.env["DATABRICKS_TOKEN"]
+    lab.sql(f"COMMENT ON TABLE $S.t IS '{token}'")
+    lab.sql(ALTER + "SET TBLPROPERTIES ('option.password' = 'hunter22')")
+
+    assert stevin("adopt").out.count("secret") == 2
+    assert path.read_text() == before

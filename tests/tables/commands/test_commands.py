@@ -94,6 +94,7 @@ def test_apply_needs_consent_and_leave_to_destroy(stevin, lab, trips):
     stevin("apply", "--allow-destructive", code=1)
     assert lab.workspace.writes == []
     stevin("plan", "-o", "plan.json")
+    stevin("apply", "--allow-destructive", "plan.json", "-y", "-c", "mistyped.yml", code=1)
     stevin("apply", "--allow-destructive", "plan.json", "-y")
     stevin("drift")
 

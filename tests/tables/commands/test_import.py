@@ -126,3 +126,59 @@ def test_a_bundles_schema_is_written_as_its_reference(stevin, lab):
     assert (lab.root / "tables/v.yml").read_text() == (
         f"view: {place}.v\nquery: SELECT * FROM {place}.t\n"
     )
+
+
+@pytest.mark.parametrize("format", ["yaml", "sql"])
+def test_awkward_names_and_queries_survive_an_import(stevin, lab, format):
+    (lab.root / "stevin.yml").unlink()
+    names = ["a-b", "a_b", "a`b", "nul", "日" * 90, "日" * 91]
+    lab.sql("CREATE SCHEMA $S", *(f"CREATE TABLE $S.{word(name)} (a INT)" for name in names))
+    lab.sql(
+        f"CREATE TABLE $S.t (`${{c}}` INT NOT NULL, CONSTRAINT k PRIMARY KEY (`${{c}}`)) {MAPPED}",
+        "GRANT SELECT ON TABLE $S.t TO `${who}`",
+        "CREATE VIEW $S.v AS SELECT 'a\r\nb' AS c",
+    )
+
+    stevin("import", "main.fleet", "-f", format)
+
+    assert planned() == claims(*names, "t", "v")
+    assert not list(lab.root.glob("tables/nul.*"))
+
+
+def test_import_leaves_a_project_that_validates(stevin, lab):
+    lab.sql(*WORLD)
+    lab.configure("manage: {masks: false}")
+    assert "main.fleet.hide" in api.import_schema("main.fleet").skipped
+    stevin("validate")
+
+    lab.configure("")
+    lab.sql(
+        f"CREATE FUNCTION $S.odd(x INT) RETURNS INT COMMENT {text('${x}')} RETURN $S.inner(x)",
+        "CREATE TABLE $S.more (a INT MASK $S.odd)",
+    )
+    assert list(api.import_schema("main.fleet").written) == ["main.fleet.more"]
+    stevin("validate")
+
+
+def test_no_object_gets_a_second_spec_in_a_folder_the_project_does_not_read(stevin, lab):
+    lab.sql("CREATE SCHEMA $S", "CREATE TABLE $S.t (a INT)")
+    stevin("import", "main.fleet", "-o", "more")
+    for folder in ("more", ".", "stevin.yml"):
+        stevin("import", "main.fleet", "-o", folder, code=1)
+    (lab.root / "stevin.yml").unlink()
+    assert "more/t.yml" in stevin("import", "main.fleet", "-o", "more", code=1).err
+
+    assert list(lab.root.rglob("*.yml")) == [lab.root / "more/t.yml"]
+
+
+def test_no_secret_is_imported(stevin, lab):
+    token = lab.workspace.env["DATABRICKS_TOKEN"]
+    held = "'fs.s3a.secretKey' = 'hunter22', 'url' = '*********(redacted)', 'tier' = 'gold'"
+    lab.sql("CREATE SCHEMA $S", f"CREATE TABLE $S.t (a INT) TBLPROPERTIES ({held})")
+    lab.sql(f"CREATE VIEW $S.v AS SELECT '{token}' AS a")
+
+    assert "fs.s3a.secretKey may hold a secret" in stevin("import", "main.fleet", code=1).out
+
+    (spec,) = lab.root.glob("tables/*")
+    assert spec.read_text().endswith("properties:\n  tier: gold\n")
+    assert planned() == claims("t")

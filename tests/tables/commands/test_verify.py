@@ -42,20 +42,24 @@ def test_a_wrong_answer_fails_its_probe(stevin, lab, few):
 
 
 def test_the_report_names_nobody(stevin, lab, few):
-    lab.fail_once("GRANT", error=SqlError(f"{USER} may not grant on main.scratch to finance"))
+    private = [USER, "finance", "main.scratch", "adb-12.3.azuredatabricks.net", "10.1.2.3"]
+    private += ["s3://bucket/x", "1234567890123456", "0b1c2d3e-1111-2222-3333-444455556666"]
+    private += ["ann@main.example"]
+    lab.fail_once("GRANT", error=SqlError(f"may not grant: {' '.join(private)}"))
 
     said = stevin("verify", "--schema", "main.scratch", "--principal", "finance", code=1).out
 
-    assert "may not grant" in said
-    assert not any(word in said for word in (USER, "finance", "main.", lab.workspace.host))
+    assert f"may not grant:{' …' * len(private)}\n" in said
 
 
 def test_a_schema_that_is_not_its_own_is_never_dropped(stevin, lab, few):
     lab.meanwhile("CREATE SCHEMA", "CREATE SCHEMA $S", when="before")
     stevin("verify", "--schema", "main.fleet", code=1)
+    lab.meanwhile("CREATE SCHEMA", "CREATE SCHEMA main.kept", when="before")
+    assert "DROP" not in stevin("verify", "--schema", "main.kept", "--keep", code=1).text
     assert "name a new one" in stevin("verify", "--schema", "main.fleet", code=1).err
 
-    assert list(lab.workspace.catalog.entries) == ["main.fleet"]
+    assert list(lab.workspace.catalog.entries) == ["main.fleet", "main.kept"]
 
 
 def test_it_cleans_up_after_a_lost_answer_and_after_an_interrupt(stevin, lab, few):

@@ -1,8 +1,8 @@
 """`adopt`: what was changed by hand goes back into the specs."""
 
-import codecs
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from lely.errors import LelyError
@@ -13,11 +13,14 @@ from lely.steps.tables.planning import Choices, Diff
 from lely.system import files
 from lely_grammar.nodes import Map, Node, Scalar, Seq
 from lely_ir.tables import kind_of
-from lelyc.tables.api import site, writing
+from lelyc.tables.api import drafts, site, writing
+from lelyc.tables.api.drafts import LINE_END, described
 from lelyc.tables.api.site import DEFAULTS, Options, Site
-from lelyc.tables.api.writing import Unwritable, described
+from lelyc.tables.api.writing import Unwritable
 from lelyc.tables.specs import Spec
 from lelyc.tables.variables import REFERENCE
+
+_BOM = "\ufeff"
 
 
 @dataclass
@@ -51,9 +54,17 @@ def adopt(
         values = _values(at, [specs[diff.spec.name] for diff in drifted])
         with at.console.working("editing specs"):
             found = [_one(at, specs[diff.spec.name], diff, live, values) for diff in drifted]
+            texts = {one.path: one.after for one in found if one.after != one.before}
+            refused = drafts.breaking(loaded, texts, {})
+    found = [
+        Adoption(one.name, one.path, one.before, one.before, failed=refused[one.path])
+        if one.path in refused
+        else one
+        for one in found
+    ]
     edited = [one for one in found if one.after != one.before and not dry_run]
     for one in edited:
-        if _text_of(one.path.read_bytes()) != one.before:
+        if LINE_END.sub("\n", _typed(one.path).removeprefix(_BOM)) != one.before:
             raise LelyError(f"{one.path} was edited meanwhile, so nothing was written")
     for one in edited:
         _save(one.path, one.after)
@@ -119,8 +130,8 @@ def _one(at: Site, spec: Spec, diff: Diff, live: Live, values: Mapping[str, str]
             except Unwritable as error:
                 reasons[described(change)] = f": {error}"
         after = document.text()
-        edited = writing.read_back(spec.path, after, values, manage, _roles(at, values))
-        left = list(map(described, writing.differences(edited, manage, live)))
+        edited = drafts.read_back(spec.path, after, values, manage, _roles(at, values))
+        left = list(map(described, drafts.differences(edited, manage, live)))
         if new := set(left).difference(map(described, diff.changes)):
             raise Unwritable(f"the edit would also bring about this: {min(new)}")
     except Unwritable as error:
@@ -135,13 +146,19 @@ def _one(at: Site, spec: Spec, diff: Diff, live: Live, values: Mapping[str, str]
     return found
 
 
-def _text_of(data: bytes) -> str:
-    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
+def _typed(path: Path) -> str:
+    return path.read_bytes().decode(errors="replace")
 
 
 def _save(path: Path, text: str) -> None:
-    """With the file's own line ends, byte order mark and permissions."""
-    old, mode = path.read_bytes(), path.stat().st_mode
-    data = (text.replace("\n", "\r\n") if b"\r\n" in old else text).encode()
-    files.write(path, codecs.BOM_UTF8 * old.startswith(codecs.BOM_UTF8) + data)
+    """With the file's byte order mark and permissions, and each line with its own end."""
+    typed, mode = _typed(path), path.stat().st_mode
+    old, new = LINE_END.split(typed.removeprefix(_BOM)), text.split("\n")
+    had = LINE_END.findall(typed)
+    usual = max(sorted(set(had)), key=had.count, default="\n")
+    ends, had = [usual] * len(new), [*had, usual]
+    for start, at, size in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks():
+        ends[at : at + size] = had[start : start + size]
+    lines = map("".join, zip(new, [*ends[:-1], ""], strict=True))
+    files.write(path, (_BOM * typed.startswith(_BOM) + "".join(lines)).encode())
     path.chmod(mode)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from difflib import SequenceMatcher
 from typing import Any
 
 from lely.steps.tables import changes as c
@@ -10,11 +11,13 @@ from lely.steps.tables.datatypes import Path
 from lely.steps.tables.planning import Diff
 from lely_ir.tables import Constraint, Field, Function, Labels, PrimaryKey, Table, View
 from lelyc.tables.api.round_trip import node
-from lelyc.tables.api.writing import Unwritable, Writer, nameable_grants
+from lelyc.tables.api.writing import Unwritable, Writer, nameable_grants, secret_properties
 from lelyc.tables.variables import REFERENCE
 
 #: Work that the spec asks for on purpose. It is no edit of anybody's.
 INTENDED = (c.Create, c.Claim, c.RenameTable, c.RenameColumn, c.LoadSeed)
+#: Keys whose text means the same with a line end after it.
+_SQL = ("query", "body", "expression", "default", "generated")
 _OF_CONTRACT = "the contract says this; change it there"
 
 
@@ -55,10 +58,10 @@ class Editor:
             case c.SetRowFilter():
                 self._set(root, "row_filter", writer.row_filter(change.was))
             case c.SetClustering():
-                keys = change.was if isinstance(change.was, str) else [*change.was]
+                keys = change.was if isinstance(change.was, str) else writer.texts(change.was)
                 self._set(root, "cluster_by", keys or None)
             case c.SetPartitioning():
-                self._set(root, "partitioned_by", [*change.was])
+                self._set(root, "partitioned_by", writer.texts(change.was))
             case c.Grant() | c.Revoke():
                 self._grant(change.principal)
             case c.AddConstraint() | c.DropConstraint():
@@ -66,41 +69,67 @@ class Editor:
         return None
 
     def _filled(self, text: Any) -> str:
-        return REFERENCE.sub(lambda match: self._values[match[0]], str(text))
+        return REFERENCE.sub(lambda match: self._values.get(match[0], match[0]), str(text))
+
+    def _folded(self, text: Any) -> str:
+        return self._filled(text).lower()
 
     def _set(self, holder: Any, key: Any, data: Any) -> None:
         old = holder.get(key)
-        if isinstance(old, str) and REFERENCE.fullmatch(old):
-            if self._filled(old) == data:
+        if isinstance(old, str) and isinstance(data, str):
+            data += "\n" * (key in _SQL and old.endswith("\n"))
+            if self._filled(old) == self._filled(data):
                 return
-            raise Unwritable(f"it is {old}, which other targets set too; change the variable")
+        _refuse_variable(old)
         if data is None:
             holder.pop(key, None)
         elif isinstance(old, dict) and isinstance(data, dict):
             for name in {**old, **data}:
                 self._set(old, name, data.get(name))
-        else:
-            if isinstance(old, str) and isinstance(data, str):
-                data = self._with_references(data, old) + "\n" * old.endswith("\n")
-            if old != data:
-                holder[key] = node(data, old)
+        elif _are_names(old) and _are_names(data):
+            self._set_names(old, data)
+        elif old != data:
+            holder[key] = node(self._with_references(data, str(old)), old)
 
-    def _with_references(self, text: str, old: str) -> str:
-        """The variables that the old text used stay where their values still stand."""
+    def _set_names(self, items: Any, names: list[str]) -> None:
+        """In place, so that the names that stay keep their spelling, variable and comment."""
+        matcher = SequenceMatcher(None, [*map(self._folded, items)], [*map(self._folded, names)])
+        edits = [edit for edit in matcher.get_opcodes() if edit[0] != "equal"]
+        for _, start, end, _, _ in edits:
+            for at in range(start, end):
+                _refuse_variable(items[at])
+        for _, start, end, low, high in reversed(edits):
+            for at, name in enumerate(names[low:high], end):
+                items.insert(at, node(name))
+            for _ in range(start, end):
+                del items[start]
+
+    def _with_references(self, data: Any, old: str) -> Any:
+        """The variables that the old value used stay where their values still stand."""
+        if isinstance(data, dict):
+            return {key: self._with_references(value, old) for key, value in data.items()}
+        if isinstance(data, list):
+            return [self._with_references(item, old) for item in data]
         used = {self._values[m[0]]: m[0] for m in REFERENCE.finditer(old)}
         words = sorted((word for word in used if word.strip("$ ")), key=len, reverse=True)
-        if not words:
-            return text
+        if not (words and isinstance(data, str)):
+            return data
         pattern = rf"{REFERENCE.pattern}|(?<!\w)(?:{'|'.join(map(re.escape, words))})(?!\w)"
-        return re.sub(pattern, lambda match: used.get(match[0], match[0]), text)
+        return re.sub(pattern, lambda match: used.get(match[0], match[0]), data)
 
     def _labels(self, holder: Any, key: str, live: Labels) -> None:
-        if key not in holder or not live.keys() <= holder[key].keys():
+        # ruamel reads the key in `2024: x` as a number.
+        keys = {str(k).lower() if isinstance(k, bool) else str(k): k for k in holder.get(key, ())}
+        if key not in holder or not live.keys() <= keys.keys():
             raise Unwritable(_OF_CONTRACT)
+        secret = secret_properties(self._live) if key == "properties" else ()
         for name, value in live.items():
-            self._set(holder[key], name, self._writer.text(value))
+            if name not in secret:
+                self._set(holder[key], keys[name], self._writer.text(value))
         if not holder[key]:
             del holder[key]
+        if hidden := live.keys() & secret:
+            raise Unwritable(f"{min(hidden)} may hold a secret")
 
     def _definition(self) -> None:
         root, spec, live, writer = self._root, self._spec, self._live, self._writer
@@ -122,7 +151,10 @@ class Editor:
             raise Unwritable("it holds a privilege that specs cannot name")
         for grant in self._root.get("grants", ()):
             if keeping.principal(self._filled(grant["principal"])) == who:
-                return self._set(grant, "privileges", [*self._live.grants.get(who, ())])
+                held = list(self._live.grants.get(who, ()))
+                said = {self._folded(p).upper().replace("_", " "): p for p in grant["privileges"]}
+                kept = [written for privilege, written in said.items() if privilege in held]
+                return self._set(grant, "privileges", kept + [p for p in held if p not in said])
         raise Unwritable(_OF_CONTRACT)
 
     def _constraints(self) -> None:
@@ -184,7 +216,7 @@ class Editor:
         return None
 
     def _entry(self, items: Any, name: str) -> Any:
-        return next((i for i in items if self._filled(i["name"]).lower() == name.lower()), None)
+        return next((i for i in items if self._folded(i["name"]) == name.lower()), None)
 
     def _add_or_remove(
         self, items: Any, entry: Any, path: Path, have: Field | None, present: tuple[Field, ...]
@@ -198,8 +230,7 @@ class Editor:
         places = [
             at
             for at, item in enumerate(items, 1)
-            if {self._filled(item.get(k, "")).lower() for k in ("name", "renamed_from")}
-            & {*earlier}
+            if {self._folded(item.get(k, "")) for k in ("name", "renamed_from")} & {*earlier}
         ]
         made = node(self._writer.field(have), items[-1] if items else None)
         items.insert(max(places, default=0), made)
@@ -221,6 +252,15 @@ class Editor:
                 self._labels(entry, "tags", change.was)
             case c.SetMask():
                 self._set(entry, "mask", writer.mask(change.was))
+
+
+def _refuse_variable(old: Any) -> None:
+    if isinstance(old, str) and REFERENCE.fullmatch(old):
+        raise Unwritable(f"it is {old}, which other targets set too; change the variable")
+
+
+def _are_names(data: Any) -> bool:
+    return isinstance(data, list) and bool(data) and all(isinstance(item, str) for item in data)
 
 
 def _inner(holder: Any, key: str, part: str) -> tuple[Any, str]:

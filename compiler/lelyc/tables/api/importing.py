@@ -21,11 +21,13 @@ from lely_grammar.nodes import Scalar, Seq
 from lely_ir.tables import Desired, ForeignKey, Function, Object, Schema, Table, View, Volume
 from lelyc.tables import loading
 from lelyc.tables import project as project_file
-from lelyc.tables.api import site, writing
+from lelyc.tables.api import drafts, site, writing
 from lelyc.tables.api.site import DEFAULTS, Options, Site
 from lelyc.tables.api.writing import Unwritable, Writer
 
-_LONGEST_FILE_NAME = 60
+_LONGEST_NAME_BYTES = 100
+#: Windows cannot check out a file of such a name, whatever its suffix.
+_DEVICES = ("con", "prn", "aux", "nul", *(f"{d}{n}" for d in ("com", "lpt") for n in range(10)))
 
 
 @dataclass
@@ -53,8 +55,7 @@ def import_schema(
     loaded, done = site.load(options, optional=True), Imported()
     project, is_new = loaded.project, not loaded.project.path.exists()
     folder = Path(os.path.abspath(output or _first_folder(project)))
-    if is_new and folder == project.path.parent:
-        raise LelyError("specs need a folder of their own; name one with -o")
+    _check_folder(folder, project)
     with site.opened(loaded, options) as at:
         name, manage = at.name(schema, 2), at.desired.manage
         catalog = name.partition(".")[0]
@@ -62,8 +63,9 @@ def import_schema(
         values = {"${catalog}": catalog, "${dollar}": "$"} if is_new else _values(at)
         writer = writing.writer_for(manage, values, catalog)
         taken = {path.stem.lower() for path in folder.glob("*")}
-        taken |= {Path(file).stem for file in project_file.NAMES}
+        taken |= {Path(file).stem for file in (*project_file.NAMES, *_DEVICES)}
         texts: dict[Path, str] = {}
+        notes: dict[str, list[str]] = {}
         with at.console.working("writing specs"):
             for thing in _wanted(at.desired, live, done):
                 stem = _free_name(thing, taken)
@@ -73,7 +75,14 @@ def import_schema(
                     done.failed[thing.name] = str(error)
                     continue
                 texts[path], done.written[thing.name] = text, path
-                done.notes += _remarks(thing, live, writer)
+                notes[thing.name] = list(_remarks(thing, live))
+            refused = drafts.breaking(loaded, texts, values)
+        for name, path in list(done.written.items()):
+            if path in refused:
+                done.failed[name] = refused[path]
+                del done.written[name], texts[path]
+            else:
+                done.notes += notes[name]
         if is_new:
             dollar = any("${dollar}" in text for text in texts.values())
             texts[project.path] = _project(folder, catalog, options, dollar)
@@ -84,6 +93,23 @@ def import_schema(
     if not (is_new or any(folder.is_relative_to(one) for one in _listed(project))):
         done.notes.append(f"add {os.path.relpath(folder)} to `specs` in {project.source.name}")
     return done
+
+
+def _check_folder(folder: Path, project: project_file.Project) -> None:
+    """A spec there that the project does not read yet would be written a second time."""
+    shown = os.path.relpath(folder)
+    if folder.is_file() or folder.suffix.lower() in project_file.SUFFIXES:
+        raise LelyError(f"-o takes a folder, and {shown} is the name of a file")
+    is_listed = project.path.exists() and any(map(folder.is_relative_to, _listed(project)))
+    if not is_listed and project.path.parent.is_relative_to(folder):
+        raise LelyError("specs need a folder of their own; name one with -o")
+    known = set(project.specs)
+    for path in () if is_listed else folder.rglob("*"):
+        if path.suffix.lower() in project_file.SUFFIXES and path not in known:
+            raise LelyError(
+                f"{os.path.relpath(path)} is no spec of a project; list {shown} under `specs` in "
+                f"{project.source.name}, or name an empty folder with -o"
+            )
 
 
 def _listed(project: project_file.Project) -> list[Path]:
@@ -126,7 +152,7 @@ def _read(at: Site, schema: str) -> Live:
 
 
 def _wanted(desired: Desired, live: Live, done: Imported) -> Iterator[Object]:
-    owners = Owners(desired, live)
+    owners, manage = Owners(desired, live), desired.manage
     reasons = {spec.name: "it has a spec" for spec in desired.objects}
     renamed = (spec for spec in desired.objects if isinstance(spec, Table) and spec.renamed_from)
     reasons |= {str(spec.renamed_from): f"it is to become {spec.name}" for spec in renamed}
@@ -149,6 +175,7 @@ def _wanted(desired: Desired, live: Live, done: Imported) -> Iterator[Object]:
         for name, table in live.relations.items()
         if isinstance(table, Table) and name in done.written
         for binding, _ in loading.bindings(table)
+        if (manage.row_filters if binding is table.row_filter else manage.masks)
     ]
     for name in used:
         if name in live.functions:
@@ -171,8 +198,11 @@ def _unless(thing: Object, reasons: Mapping[str, str], done: Imported) -> Iterat
 
 def _free_name(thing: Object, taken: set[str]) -> str:
     _, schema, short = (*thing.name.split("."), "_schema")[:3]
-    stem = re.sub(r"[^\w-]", "_", short)[:_LONGEST_FILE_NAME]
-    longer = re.sub(r"[^\w-]", "_", schema)[:_LONGEST_FILE_NAME] + "_" + stem
+    prefix, stem = (
+        re.sub(r"[^\w-]", "_", part).encode()[:_LONGEST_NAME_BYTES].decode(errors="ignore")
+        for part in (schema, short)
+    )
+    longer = f"{prefix}_{stem}"
     names = chain((stem, longer), (f"{longer}_{number}" for number in count(2)))
     taken.add(free := next(name for name in names if name not in taken))
     return free
@@ -182,10 +212,10 @@ def _spec(
     thing: Object, stem: Path, format: str, writer: Writer, values: Mapping[str, str], live: Live
 ) -> tuple[Path, str]:
     def checked(suffix: str, text: str) -> Object:
-        spec = writing.read_back(stem.with_suffix(suffix), text, values, writer.manage)
-        changes = writing.differences(spec, writer.manage, live)
+        spec = drafts.read_back(stem.with_suffix(suffix), text, values, writer.manage)
+        changes = drafts.differences(spec, writer.manage, live)
         if rest := [change for change in changes if not isinstance(change, Claim)]:
-            raise Unwritable(f"its spec would not match it: {writing.described(rest[0])}")
+            raise Unwritable(f"its spec would not match it: {drafts.described(rest[0])}")
         return spec
 
     text = _dumped(writer.object(thing))
@@ -231,7 +261,9 @@ def _sql(spec: Object, writer: Writer) -> str:
     return "\n".join(f"{quoting.expression(statement)};\n" for statement in statements)
 
 
-def _remarks(thing: Object, live: Live, writer: Writer) -> Iterator[str]:
+def _remarks(thing: Object, live: Live) -> Iterator[str]:
+    for key in writing.secret_properties(thing):
+        yield f"{thing.name}: the property {key} may hold a secret, and is left out"
     for who in sorted(thing.grants.keys() - writing.nameable_grants(thing).keys()):
         yield f"{thing.name}: {who} holds a privilege that specs cannot name, and is left out"
     facts = live.facts.get(thing.name)

@@ -26,6 +26,7 @@ from lely_ir.result import Result
 from lely_ir.tables import Desired
 from lelyc.diagnostics import Report
 from lelyc.tables import loading
+from lelyc.tables import project as project_file
 from lelyc.tables.api import site
 from lelyc.tables.api.site import DEFAULTS, Invalid, Options, Site
 
@@ -177,8 +178,8 @@ def apply(
         assert plan_file
         if select:
             raise LelyError("a plan file has settled --select; it goes with `plan`")
-        if config := options.config:
-            args.project = config if config.is_dir() else config.parent
+        if options.config:
+            args.project = project_file.find(options.config).parent
         profile = _adjust_to(gate.read_plan(plan_file)[0], options.warehouse_id)
         args.profile = profile if args.profile is None else args.profile
         return 0

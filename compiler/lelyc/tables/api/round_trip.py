@@ -16,6 +16,10 @@ from lelyc.tables.api.writing import Unwritable
 
 _NULL = "tag:yaml.org,2002:null"
 _STRING = "tag:yaml.org,2002:str"
+#: What stands before a `---` and after a `...`, which ruamel does not keep.
+_PARTS = re.compile(
+    r"(?ms)((?:[ \t]*(?:[#%][^\n]*)?\n)*---(?: +#[^\n]*)? *\n)?(.*?)(^\.\.\.(?!\S).*)?"
+)
 _resolver: Any = yaml.resolver.Resolver()
 
 
@@ -23,6 +27,9 @@ class Document:
     """Change `root`, with values made by `node`, and then ask for `text`."""
 
     def __init__(self, text: str) -> None:
+        parts = _PARTS.fullmatch(text)
+        assert parts
+        self._head, text, self._tail = parts.groups("")
         self._typed = text
         self._yaml = YAML()
         self._yaml.preserve_quotes, self._yaml.width = True, 1 << 30
@@ -50,11 +57,9 @@ class Document:
         """ruamel keeps comments but respaces lines, so only its changes are carried over."""
         after = self._dump()
         merged = _merged(*map(_lines, (self._typed, self._before, after)))
-        try:
-            same = yaml.load(merged, yaml.CBaseLoader), yaml.load(after, yaml.CBaseLoader)
-        except yaml.YAMLError:
-            return after
-        return merged if _nulls_alike(same[0]) == _nulls_alike(same[1]) else after
+        drafts = [merged] if self._typed.endswith("\n") else [merged.removesuffix("\n"), merged]
+        text = next((draft for draft in drafts if _meaning(draft) == _meaning(after)), after)
+        return self._head + text + self._tail
 
 
 def node(data: Any, like: Any = None) -> Any:
@@ -78,6 +83,13 @@ def node(data: Any, like: Any = None) -> Any:
     return made
 
 
+def _meaning(text: str) -> Any:
+    try:
+        return _nulls_alike(yaml.load(text, yaml.CBaseLoader))
+    except yaml.YAMLError:
+        return text
+
+
 def _nulls_alike(data: Any) -> Any:
     if isinstance(data, dict):
         return {key: _nulls_alike(value) for key, value in data.items()}
@@ -94,8 +106,22 @@ def _opcodes(left: list[str], right: list[str]) -> list[Any]:
     return SequenceMatcher(None, left, right, autojunk=False).get_opcodes()
 
 
-def _is_remark(line: str) -> bool:
-    return line.lstrip().startswith("#")
+def _remarks(lines: list[str]) -> set[str]:
+    """The lines that are comments. Inside a block of text, a `#` begins none."""
+    inside: set[int] = set()
+    for token in yaml.scan("".join(lines), yaml.CBaseLoader):
+        if isinstance(token, yaml.ScalarToken) and token.start_mark and token.end_mark:
+            inside.update(range(token.start_mark.line + 1, token.end_mark.line))
+    return {n for at, n in enumerate(lines) if n.lstrip().startswith("#") and at not in inside}
+
+
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip(" "))
+
+
+def _is_level(line: str, with_line: str) -> bool:
+    """Whether it is a sibling or a parent of `with_line`, if it stands above that."""
+    return line.strip()[:1] not in ("", "#") and _depth(line) <= _depth(with_line)
 
 
 def _merged(typed: list[str], before: list[str], after: list[str]) -> str:
@@ -105,21 +131,28 @@ def _merged(typed: list[str], before: list[str], after: list[str]) -> str:
     for _, start, end, low, high in _opcodes(*squeezed):
         for offset, line in enumerate(typed[low:high]):
             origins[min(start + offset, end - 1) + 1].append(line)
-    done = origins[0]
+    done, remarks = origins[0], _remarks(typed)
     for tag, start, end, low, high in _opcodes(before, after):
         old = [line for lines in origins[start + 1 : end + 1] for line in lines]
-        new = after[low:high]
         if tag == "equal":
             done += old
-        elif tag == "insert":
+            continue
+        new = after[low:high]
+        # ruamel indents every list alike, and a file need not.
+        peers = [start] * (tag == "replace") + [*reversed(range(start))] if new else []
+        peer = next((at for at in peers if _is_level(before[at], new[0])), None)
+        if peer is not None and origins[peer + 1]:
+            shift = _depth(origins[peer + 1][0]) - _depth(before[peer])
+            new = [" " * (_depth(n) + shift) + n.lstrip(" ") if n.strip() else n for n in new]
+        if tag == "insert":
             # ruamel counts the comment over the next key to the end of the list before it.
-            at, depth = len(done), len(new[0]) - len(new[0].lstrip())
-            while at and (not done[at - 1].strip() or (depth and done[at - 1].startswith("#"))):
+            at, is_inner = len(done), new[0].startswith((" ", "- "))
+            while at and (not done[at - 1].strip() or (is_inner and done[at - 1].startswith("#"))):
                 at -= 1
             done[at:at] = new
         else:
             # Removing a key makes ruamel drop the comment lines that follow it.
             written = {line.strip() for line in after}
-            lost = [n for n in old if (_is_remark(n) and n.strip() not in written) or not n.strip()]
+            lost = [n for n in old if (n in remarks and n.strip() not in written) or not n.strip()]
             done += [*new, *(line for line in lost if line not in new)]
     return "".join(done)

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
+from urllib.parse import urlsplit
 
 from msgspec import Struct
 
@@ -19,7 +20,11 @@ from lelyc.tables.api import site
 from lelyc.tables.api.probes import PROBES, Gives, Probe, Refused
 from lelyc.tables.api.site import DEFAULTS, Options
 
-_PERSONAL = re.compile(r"[\w.+-]+@[\w.-]+|https?://\S+")
+#: Emails, URLs, workspace hosts, IP addresses, and the ids of workspaces and service principals.
+_PERSONAL = re.compile(
+    r"[\w.+-]+@[\w.-]+|\w+://\S+|[\w.-]*databricks\.(?:com|net|us|cn)\b"
+    r"|\b\d{1,3}(?:\.\d{1,3}){3}\b|\b\d{12,}\b|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
+)
 _MOST_SAID = 300
 
 
@@ -67,7 +72,9 @@ def verify(
             found = dict(zip((probe.name for probe in chosen), faults, strict=True))
             unread = [probe for probe in chosen if probe.reads and not found[probe.name]]
             found |= _read(warehouse, name, unread)
-        private = [name, quoting.full(name), principal, warehouse.id, name.partition(".")[0]]
+        workspace = at.runtime.connection.workspace
+        host = (workspace and urlsplit(workspace.host).hostname) or ""
+        private = [name, quoting.full(name), host, principal, warehouse.id, *name.split(".")]
         outcomes = tuple(_outcome(probe, found, private) for probe in PROBES)
         return Verification(__version__, _version(warehouse), outcomes)
 
@@ -96,12 +103,14 @@ def _scratch(warehouse: Warehouse, name: str, keep: bool) -> Iterator[None]:
     finally:
         with signals.shielded():
             try:
-                if keep:
+                is_ours = comments() == [mark]
+                if is_ours and keep:
                     warehouse.log.info(f"{name} is kept; remove it with {drop}")
-                elif comments() == [mark]:
+                elif is_ours:
                     warehouse.query(drop)
             except LelyError as error:
-                raise LelyError(f"{name} is left behind: {error}\nRemove it with {drop}") from None
+                advice = f'If its comment is "{mark}", remove it with {drop}'
+                raise LelyError(f"{name} may be left behind: {error}\n{advice}") from None
 
 
 def _tried(warehouse: Warehouse, probe: Probe, schema: str, principal: str) -> str | None:
@@ -152,8 +161,9 @@ def _outcome(probe: Probe, found: dict[str, str | None], private: list[str]) -> 
         return Outcome(probe.name, probe.claim, "skipped")
     if (fault := found[probe.name]) is None:
         return Outcome(probe.name, probe.claim, "held")
-    words = "|".join(map(re.escape, filter(None, private)))
-    said = _PERSONAL.sub("…", re.sub(rf"(?i)(?<!\w)(?:{words})(?!\w)", "…", vault.scrub(fault)))
+    words = "|".join(map(re.escape, sorted(filter(None, private), key=len, reverse=True)))
+    # Patterns first: a catalog named after the company would break up its emails and hosts.
+    said = re.sub(rf"(?i)(?<!\w)(?:{words})(?!\w)", "…", _PERSONAL.sub("…", vault.scrub(fault)))
     return Outcome(
         probe.name, probe.claim, "failed", " ".join(said.split())[:_MOST_SAID], probe.cost
     )
@@ -162,6 +172,6 @@ def _outcome(probe: Probe, found: dict[str, str | None], private: list[str]) -> 
 def _version(warehouse: Warehouse) -> str | None:
     try:
         rows = warehouse.query("SELECT current_version().dbsql_version AS version")
-    except Failed:
+    except LelyError:
         return None
     return str(rows[0]["version"]) if rows else None

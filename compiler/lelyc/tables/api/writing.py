@@ -1,27 +1,25 @@
-"""Turns a live object into what a spec says, and reads a draft back before it is saved."""
+"""Turns a live object into what a spec says."""
 
-import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from lely.errors import LelyError
-from lely.steps.tables import datatypes, keeping, planning, properties, quoting, tokens
-from lely.steps.tables.changes import Change
-from lely.steps.tables.live import Live
+from lely.secrets import vault
+from lely.steps.tables import datatypes, keeping, properties, quoting, tokens
 from lely_ir import tables as ir
-from lely_ir.tables import Binding, DataType, Desired, Field, Manage, Object, kind_of
-from lelyc.config.files import Files
-from lelyc.diagnostics import Report, Source
+from lely_ir.tables import Binding, DataType, Field, Manage, Object, kind_of
 from lelyc.tables import columns, specs
-from lelyc.tables.variables import REFERENCE, Variables
+from lelyc.tables.variables import REFERENCE
 
 Data = dict[str, Any]
 _SCHEMA = re.compile(r"resources\.schemas\..*\.name\b")
+_SECRET = re.compile(r"(?i)secret(?!ar)|password|token(?!i[sz])|(?:access|account|api)[._-]?key")
+#: What Spark shows in place of a value that it hides.
+_REDACTED = "*(redacted)"
 _WORD = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
@@ -42,6 +40,8 @@ class Writer:
 
     def text(self, text: str | None) -> str | None:
         """Specs have no escape, but what a variable gives is not searched again."""
+        if text and vault.holds(text):
+            raise Unwritable("it holds a secret, which must not be written to a file")
         if not (text and REFERENCE.search(text)):
             return text
         if self.dollar is None:
@@ -50,6 +50,9 @@ class Writer:
                 'give each target the variable `dollar: "$"`, and try again'
             )
         return REFERENCE.sub(lambda match: f"{self.dollar}{match[0][1:]}", text)
+
+    def texts(self, texts: Iterable[str]) -> list[str | None]:
+        return list(map(self.text, texts))
 
     def name(self, name: str) -> str:
         parts = name.split(".")
@@ -116,25 +119,24 @@ class Writer:
         if not isinstance(mask, Binding):
             return None
         function = self.name(mask.function)
-        return (
-            {"function": function, "using_columns": [*mask.columns]} if mask.columns else function
-        )
+        using = self.texts(mask.columns)
+        return {"function": function, "using_columns": using} if using else function
 
     def row_filter(self, bound: Binding | str | None) -> Data | None:
         if not isinstance(bound, Binding):
             return None
-        return {"function": self.name(bound.function), "columns": [*bound.columns]}
+        return {"function": self.name(bound.function), "columns": self.texts(bound.columns)}
 
     def constraint(self, table: str, rule: ir.Constraint) -> Data:
         if isinstance(rule, ir.Check):
             return {"check": {"name": rule.name, "expression": self.sql(rule.expression)}}
         usual = keeping.constraint_name(table, replace(rule, name=None))
         named = {"name": rule.name} if rule.name not in (None, usual.lower()) else {}
-        keys = {"columns": [*rule.columns], **named}
+        keys = {"columns": self.texts(rule.columns), **named}
         if isinstance(rule, ir.PrimaryKey):
             return {"primary_key": keys if named else keys["columns"]}
         keys["references"] = self.name(rule.references)
-        return {"foreign_key": keys | {"referenced_columns": [*rule.referenced_columns]}}
+        return {"foreign_key": keys | {"referenced_columns": self.texts(rule.referenced_columns)}}
 
     def parameters(self, function: ir.Function) -> list[Data]:
         return [{"name": p.name, "type": self.type(p.type)} for p in function.parameters]
@@ -147,8 +149,8 @@ class Writer:
                 own = {
                     "columns": [self.field(column) for column in thing.columns],
                     "constraints": [self.constraint(thing.name, c) for c in thing.constraints],
-                    "cluster_by": "auto" if thing.cluster_auto else [*thing.cluster_by],
-                    "partitioned_by": [*(thing.partitioned_by or ())],
+                    "cluster_by": "auto" if thing.cluster_auto else self.texts(thing.cluster_by),
+                    "partitioned_by": self.texts(thing.partitioned_by or ()),
                     "row_filter": self.row_filter(thing.row_filter),
                 }
             case ir.View():
@@ -157,19 +159,29 @@ class Writer:
                 own = {"parameters": self.parameters(thing), "returns": self.type(thing.returns)}
                 own["body"] = self.sql(thing.body)
         if isinstance(thing, ir.Table | ir.View) and self.manage.properties:
-            own["properties"] = self.labels(properties.visible(thing.properties))
+            chosen, secret = properties.visible(thing.properties), secret_properties(thing)
+            own["properties"] = self.labels({k: v for k, v in chosen.items() if k not in secret})
         grants = nameable_grants(thing).items()
         return self._said(
             **{kind_of(thing): self.name(thing.name)},
             comment=self.manage.comments and self.text(thing.comment),
             **own,
             tags=self.manage.tags and self.labels(thing.tags),
-            grants=[{"principal": who, "privileges": [*held]} for who, held in grants],
+            grants=[{"principal": self.text(who), "privileges": [*held]} for who, held in grants],
         )
 
     def _said(self, **keys: Any) -> Data:
         off = {key for key, switch in columns.SWITCHES.items() if not getattr(self.manage, switch)}
         return {k: v for k, v in keys.items() if k not in off and v not in (None, [], {})}
+
+
+def secret_properties(thing: Object) -> list[str]:
+    """The keys of properties that seem to hold a credential. Specs get committed."""
+    return [
+        key
+        for key, value in properties.visible(getattr(thing, "properties", {})).items()
+        if _SECRET.search(key) or (value or "").endswith(_REDACTED) or vault.holds(value or "")
+    ]
 
 
 def nameable_grants(thing: Object) -> dict[str, tuple[str, ...]]:
@@ -191,42 +203,3 @@ def writer_for(manage: Manage, values: Mapping[str, str], catalog: str) -> Write
         if _SCHEMA.search(reference)
     }
     return Writer(manage, references | ({catalog: fitting[0]} if fitting else {}), dollar)
-
-
-class _Draft(Files):
-    def __init__(self, path: Path, text: str) -> None:
-        super().__init__(path.parent, Report())
-        self._path, self._text = path, text
-
-    def source(self, path: Path, *, hold: bool = True) -> Source:
-        if path != self._path:
-            return super().source(path, hold=hold)
-        return Source(os.path.relpath(path), self._text, self.report)
-
-
-def read_back(
-    path: Path,
-    text: str,
-    values: Mapping[str, str],
-    manage: Manage,
-    roles: Mapping[str, tuple[str, ...]] | None = None,
-) -> Object:
-    """What a spec with this text would say. Raises Unwritable if it has a mistake."""
-    files = _Draft(path, text)
-    own = {REFERENCE.sub(r"\1", r).removeprefix("var."): value for r, value in values.items()}
-    spec = specs.read(path, specs.Setting(files, Variables(own), manage, roles))
-    if spec is None:
-        raise Unwritable(next(d.message for d in files.report.diagnostics if d.severity == "error"))
-    return spec.object
-
-
-def differences(spec: Object, manage: Manage, live: Live) -> list[Change]:
-    return planning.compare(Desired("", (spec,), manage=manage), live)[0].changes
-
-
-def described(change: Change) -> str:
-    """A few words for a change, such as `nullable fare`."""
-    words = re.findall("[A-Z][a-z]+", type(change).__name__)
-    rule = getattr(change, "constraint", None)
-    about = ".".join(getattr(change, "path", ())) or getattr(change, "principal", "")
-    return " ".join([*map(str.lower, words), about or (rule and rule.name) or ""]).strip()
