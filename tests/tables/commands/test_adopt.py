@@ -234,6 +234,11 @@ FILES = {
         [ALTER + "CLUSTER BY (a, b)", "GRANT MODIFY ON TABLE $S.t TO x"],
         {"# why\n": "# why\n    - b\n", "# all\n": "# all\n    - MODIFY\n"},
     ),
+    "a list in another order": (
+        HEAD + PAIR + "# Keys.\ncluster_by:\n  - a\n  - b\n",
+        [ALTER + "CLUSTER BY (b, a)"],
+        {"  - a\n  - b": "  - b\n  - a"},
+    ),
     "a variable in a list": (
         HEAD + PAIR + "cluster_by: ['${key}']\n",
         [ALTER + "CLUSTER BY (a, b)"],

@@ -77,6 +77,9 @@ def test_each_format_can_be_printed_or_written(stevin, lab):
         assert mark in (lab.root / "shown.txt").read_text()
     stevin("plan", "-f", "md", "-o", "plan.md")
     assert "```" in (lab.root / "plan.md").read_text()
+    stevin("plan", "-f", "json", "-o", "plan.out")
+    assert (lab.root / "plan.out").read_text().startswith("{")
+    stevin("apply", "plan.out", "--yes")
 
 
 @pytest.mark.parametrize("verb", ["show", "ui", "apply"])

@@ -59,6 +59,9 @@ class Document:
         merged = _merged(*map(_lines, (self._typed, self._before, after)))
         drafts = [merged] if self._typed.endswith("\n") else [merged.removesuffix("\n"), merged]
         text = next((draft for draft in drafts if _meaning(draft) == _meaning(after)), after)
+        kept = {line.strip() for line in _lines(text)}
+        if any(line.strip() not in kept for line in _remarks(_lines(self._typed))):
+            raise Unwritable("the edit would lose a comment; make it yourself")
         return self._head + text + self._tail
 
 
@@ -119,9 +122,14 @@ def _depth(line: str) -> int:
     return len(line) - len(line.lstrip(" "))
 
 
-def _is_level(line: str, with_line: str) -> bool:
-    """Whether it is a sibling or a parent of `with_line`, if it stands above that."""
-    return line.strip()[:1] not in ("", "#") and _depth(line) <= _depth(with_line)
+def _peer(lines: list[str], place: int, new: str) -> int | None:
+    """Where a sibling of a line that goes in at `place` is, or else its parent."""
+    said = [at for at, line in enumerate(lines) if line.strip()[:1] not in ("", "#")]
+    lead = re.compile(r" *-?").findall
+    siblings = [at for at in said if at >= place][:1]
+    siblings = [at for at in siblings if lead(lines[at])[0] == lead(new)[0]]
+    above = (at for at in reversed(said) if at < place and _depth(lines[at]) <= _depth(new))
+    return siblings[0] if siblings else next(above, None)
 
 
 def _merged(typed: list[str], before: list[str], after: list[str]) -> str:
@@ -139,8 +147,7 @@ def _merged(typed: list[str], before: list[str], after: list[str]) -> str:
             continue
         new = after[low:high]
         # ruamel indents every list alike, and a file need not.
-        peers = [start] * (tag == "replace") + [*reversed(range(start))] if new else []
-        peer = next((at for at in peers if _is_level(before[at], new[0])), None)
+        peer = _peer(before, start, new[0]) if new else None
         if peer is not None and origins[peer + 1]:
             shift = _depth(origins[peer + 1][0]) - _depth(before[peer])
             new = [" " * (_depth(n) + shift) + n.lstrip(" ") if n.strip() else n for n in new]

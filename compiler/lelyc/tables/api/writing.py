@@ -171,8 +171,13 @@ class Writer:
         )
 
     def _said(self, **keys: Any) -> Data:
-        off = {key for key, switch in columns.SWITCHES.items() if not getattr(self.manage, switch)}
+        off = switched_off(self.manage)
         return {k: v for k, v in keys.items() if k not in off and v not in (None, [], {})}
+
+
+def switched_off(manage: Manage) -> set[str]:
+    """The keys that specs may not have."""
+    return {key for key, switch in columns.SWITCHES.items() if not getattr(manage, switch)}
 
 
 def secret_properties(thing: Object) -> list[str]:

@@ -51,10 +51,8 @@ def adopted(found: Sequence[Adoption], *, dry_run: bool, diff: bool) -> list[Lin
             style = {"+": Style.GOOD, "-": Style.BAD}.get(line[0], Style.DIM)
             lines.append(["    ", (style, vault.scrub(line))])
     edited = count(sum(one.after != one.before for one in found), "spec")
-    return [
-        *lines,
-        [f"{'Would edit' if dry_run else 'Edited'} {edited}." if found else "No drift."],
-    ]
+    said = f"{'Would edit' if dry_run else 'Edited'} {edited}."
+    return [*lines, [said if found else "No drift in what has a spec."]]
 
 
 def listing(found: Listing) -> list[Line]:

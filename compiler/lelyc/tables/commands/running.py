@@ -83,7 +83,10 @@ def _planned(args: Namespace, console: Console, plan: Plan) -> None:
     piped = str(args.output) in ("-", "/dev/stdout")
     if args.format in ("md", "html"):
         _render(console, plan, args.format, args.output, False)
-    elif not (piped or (args.output and args.format == "json")):
+    elif args.output and args.format == "json" and not piped:
+        # Left to its suffix, the file could be binary.
+        _render(console, plan, "json", args.output, True)
+    elif not piped:
         _render(console, plan, args.format, None, bool(args.output))
     if args.output and not piped:
         console.log(f"Wrote {args.output}")
