@@ -121,6 +121,7 @@ class Table(Securable, frozen=True, tag="table"):
 
     `partitioned_by` is None where a spec leaves partitioning alone.
     `removed_constraints` holds names; the empty name stands for the primary key.
+    `respelled` maps an expression of a SQL spec to the words in which stevin would have sent it.
     """
 
     columns: tuple[Field, ...] = ()
@@ -134,6 +135,7 @@ class Table(Securable, frozen=True, tag="table"):
     seed: Seed | None = None
     renamed_from: str | None = None
     governed: bool = False
+    respelled: dict[str, str] = {}
 
 
 class View(Securable, frozen=True, tag="view"):

@@ -284,6 +284,23 @@ def test_a_schema_is_handed_over_last_and_its_comment_is_left_when_omitted(lab):
     assert lab.keys() == []
 
 
+def test_a_schema_is_opened_only_after_its_tables_are_masked(lab):
+    trips(lab)
+    lab.sql("GRANT SELECT ON SCHEMA $S TO leavers")
+    leavers = READERS.replace("[{", "[{principal: leavers, privileges: []}, {")
+    lab.write("tables/s.yml", "schema: $S\nowner: admins\n" + leavers)
+    lab.spec("hide", HIDE % "v", "function")
+    lab.spec("trips", MASKED)
+
+    assert lab.keys(lab.apply()) == [
+        "main.fleet/revoke/leavers",
+        "hide/create",
+        "trips/mask/city",
+        "main.fleet/grant/readers",
+        "main.fleet/owner",
+    ]
+
+
 def test_a_governed_table_is_waited_for_and_never_claimed(lab):
     lab.configure("owned_elsewhere: {main.fleet.*: airbyte}")
     lab.spec("raw", READERS)

@@ -2,8 +2,11 @@
 
 import pytest
 
+from lely import testing
 from lely.errors import LelyError, Refused
+from lely.steps.tables.step import Tables
 from tables.scenarios import RETYPED, ROWS, TRIPS, trips
+from tables.workspace.server import Cut
 
 ID = "columns: [{name: id, type: int}]\n"
 
@@ -221,7 +224,7 @@ def test_a_column_that_appears_just_before_staging_is_not_lost(lab):
     reviewed = lab.plan()
     lab.meanwhile("lely.staging.table", "ALTER TABLE $S.trips ADD COLUMNS (theirs INT)")
 
-    with pytest.raises(LelyError, match="its columns have changed"):
+    with pytest.raises(LelyError, match="its definition has changed"):
         lab.execute(reviewed)
 
 
@@ -319,3 +322,94 @@ def test_an_unchanged_table_costs_two_statements(lab):
     lab.plan()
 
     assert len(lab.workspace.statements) == 11 + 2 * 5
+
+
+@pytest.mark.parametrize("kind", ["variant", "array<variant>"])
+def test_a_new_variant_column_turns_on_its_feature_unless_the_table_has_it(lab, kind):
+    for name, more in (("a", ""), ("b", "properties: {delta.feature.variantType: supported}")):
+        lab.spec(name, ID + more)
+    lab.apply()
+    for name in "ab":
+        lab.spec(name, one_column(kind))
+
+    assert lab.keys(lab.apply()) == [
+        "a/enable/delta.feature.variantType-preview",
+        "a/add_columns",
+        "b/add_columns",
+    ]
+
+
+@pytest.mark.parametrize("held", ["datediff(b, a)", "DATEDIFF(DAY, a, b)"])
+def test_a_sql_specs_expressions_run_as_written_and_match_stevins_spelling_too(lab, held):
+    sql = """CREATE TABLE $S.t (a TIMESTAMP DEFAULT now() NOT NULL, b TIMESTAMP,
+    n INT GENERATED ALWAYS AS (%s), CONSTRAINT c CHECK (/* why */ %s > 0))"""
+    lab.write("tables/t.sql", sql % ("datediff(b, a)", "datediff(b, a)"))
+    sent = "".join(statement.sql for statement in lab.migration().statements)
+    assert all(w in sent for w in ("now()", "AS (datediff(b, a))", "CHECK (datediff(b, a) > 0)"))
+
+    lab.sql(
+        "CREATE SCHEMA $S",
+        "CREATE TABLE $S.t (a TIMESTAMP NOT NULL DEFAULT now(), b TIMESTAMP, "
+        f"n INT GENERATED ALWAYS AS ({held})) TBLPROPERTIES ('delta.constraints.c' = '{held} > 0', "
+        "'delta.feature.allowColumnDefaults' = 'supported')",
+    )
+
+    assert lab.keys() == ["t/claim"]
+
+
+def test_the_step_keeps_the_contract_of_lely_testing(lab):
+    trips(lab)
+    lab.configure("history_schema: main.log")
+    lab.spec("trips", RETYPED)
+    lab.spec("v", "query: SELECT 1 AS one", "view")
+
+    testing.check_plan(Tables, lab.context())
+    testing.check_overview(Tables, lab.context())
+    assert testing.check_no_state(Tables, lab.context())["tables"]
+
+
+def test_a_using_left_from_a_backfill_never_converts_its_own_column(lab):
+    lab.spec("t", ID)
+    lab.apply()
+    lab.spec("t", one_column("string", ", using: \"'EU'\""))
+    lab.apply()
+
+    lab.spec("t", one_column("varchar(9)", ", using: \"'EU'\""))
+
+    assert "`using` of x does not read x" in lab.plan().changes[0].summary
+
+
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        "ADD CONSTRAINT theirs CHECK (id > 0)",
+        "SET TBLPROPERTIES ('team' = 'fleet')",
+        "ALTER COLUMN city COMMENT 'theirs'",
+        "ALTER COLUMN city SET MASK $S.f",
+        "SET ROW FILTER $S.f ON (city)",
+    ],
+)
+def test_what_someone_sets_while_a_run_is_under_way_stops_a_rewrite(lab, theirs):
+    trips(lab)
+    lab.sql("CREATE FUNCTION $S.f(v STRING) RETURNS STRING RETURN v")
+    lab.spec("trips", RETYPED)
+    lab.meanwhile("CREATE OR REPLACE TABLE", f"ALTER TABLE $S.trips {theirs}")
+
+    with pytest.raises(LelyError, match=r"could not copy every row.*since the plan was made"):
+        lab.apply()
+
+    assert lab.rows("trips") == ROWS
+    assert not lab.rows("trips__deltaplan_rewrite")
+
+
+def test_a_history_row_whose_answer_was_lost_is_not_written_twice(lab):
+    trips(lab)
+    lab.configure("history_schema: main.log")
+    lab.spec("trips", TRIPS + "  - {name: n, type: int, using: id}")
+    lab.fail_once("INSERT INTO `main`.`log`.`steps`", "after", Cut())
+
+    with pytest.raises(LelyError, match="no answer"):
+        lab.apply()
+
+    rows = lab.sql("SELECT step_id, status FROM main.log.steps")
+    assert len(rows) == len(set(rows)) > 1

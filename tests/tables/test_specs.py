@@ -164,6 +164,60 @@ def test_a_sql_spec_and_its_yaml_twin_are_one_table(load):
     assert from_sql == replace(from_yaml, name="main.s.a")
 
 
+def test_text_in_a_sql_spec_is_read_however_it_is_quoted(load):
+    sql = r"""CREATE TABLE main.s.t (a INT COMMENT r'c:\new') COMMENT 'one ' "two"
+    TBLPROPERTIES ('n' = -1, a.b = 1.50, 'k' = 'x' 'y');
+    ALTER TABLE main.s.t SET TAGS ('t' = r'\d')"""
+
+    table = only(load({"t.sql": sql}))
+
+    assert (table.columns[0].comment, table.comment) == (r"c:\new", "one two")
+    assert table.properties == {"n": "-1", "a.b": "1.50", "k": "xy"}
+    assert table.tags == {"t": r"\d"}
+
+
+@pytest.mark.parametrize(
+    ("rest", "cause"),
+    [
+        (") COMMENT 'it''s'", "quote is doubled"),
+        (") COMMENT 'a' COMMENT 'b'", "two comments"),
+        (") TBLPROPERTIES ('k' = 'a', 'k' = 'b')", "twice"),
+        (") TBLPROPERTIES ('k' = 1 + 2)", "text in quotes"),
+        ("); ALTER TABLE main.s.t SET TAGS ('x' = 'y', 'pii')", "no value"),
+        (", PRIMARY KEY (a TIMESERIES))", "TIMESERIES"),
+    ],
+)
+def test_what_a_sql_spec_cannot_keep_is_never_dropped_in_silence(load, rest, cause):
+    loaded = load({"t.sql": f"CREATE TABLE main.s.t (a DATE NOT NULL{rest}"})
+
+    assert cause in loaded.report.summary()
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        'n, Prénom\n1, "a, b"\n',
+        '"n", "Prénom"\n"1", "a"\n',
+        'n,Prénom\n1, "a"\n',
+        "Prénom ,n\nZoë    ,1\n",
+        "Prénom | n\nZoë | 1\n",
+        "Prénom, n\nZoë, \n",
+    ],
+)
+def test_spaces_that_would_end_up_in_a_seeds_values_are_named(load, saved):
+    (found,) = load({"t.yml": SEEDED, "t.csv": saved}).report.diagnostics
+
+    assert "spaces around" in found.message
+
+
+def test_a_seed_cell_too_small_for_its_float_is_not_read_as_zero(load):
+    spec = HEAD + "columns: [{name: x, type: float}]\nseed: [{x: 0.0}, {x: 1e-300}]"
+
+    (found,) = load({"t.yml": spec}).report.diagnostics
+
+    assert "1e-300" in found.message
+
+
 def test_a_query_in_a_sql_spec_stays_as_written(load):
     query = "select  'a;  b' /* c */ from ${catalog}.s.t qualify odd(syntax) ~~ 1"
 

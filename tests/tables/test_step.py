@@ -7,6 +7,8 @@ import pytest
 
 from harness import BIN, wait_for
 from lelyc import standin
+from lelyc.testing import Lely
+from lelyc.testing.snapshots import project_text
 from tables.scenarios import RETYPED, TRIPS
 from tables.workspace.server import Hang
 
@@ -32,9 +34,10 @@ def tables(connected):
 
 def test_a_reviewed_plan_is_applied_listed_and_left_by_a_destroy(tables, workspace):
     tables.plan()
-    for form in ("md", "json"):
-        shown = tables.run("lelyc", "show", "plan.lp", "-f", form).out
-        assert all(words in shown for words in ("USING DELTA", "risk: meta", "undo: DROP TABLE"))
+    for command in (["show", "-f", "md"], ["show", "-f", "json"], ["ui", "-o", "-"]):
+        shown = tables.run("lelyc", *command, "plan.lp").out
+        wanted = ("USING DELTA", "risk: meta", "no rows are read", "undo: DROP TABLE", "main.log")
+        assert all(words in shown for words in wanted)
 
     assert "main.fleet.trips" in tables.execute().out
 
@@ -62,6 +65,23 @@ def test_an_interrupt_cancels_the_statement_and_frees_the_lock(tables, workspace
     assert len(workspace.cancelled) == 1
     assert workspace.sql("SELECT holder FROM main.log.lock") == [(None,)]
     assert workspace.sql("SELECT status FROM main.log.runs") == [("failed",)]
+
+
+def test_comments_and_blank_lines_in_specs_do_not_move_a_snapshot(tables, tmp_path):
+    files = {
+        "stevin.yml": "targets:\n#\n  dev: {vars: {catalog: main}}",
+        "tables/trips.yml": "#\n" + NAME + TRIPS.replace("\n", "\n#\n"),
+        "tables/a.sql": "--\nCREATE TABLE main.s.a (\n--\n a INT DEFAULT 1 +\n--\n 2)\n--\n",
+    }
+    snapshots = set()
+    for remark in ("", "\n\n%s a remark\n"):
+        for name, text in files.items():
+            sign = "--" if name.endswith(".sql") else "#"
+            path = tables.write(name, text.replace(sign + "\n", remark and remark % sign))
+        snapshots.add(project_text(Lely(path.parent, tmp_path).compile("dev")))
+
+    (snapshot,) = snapshots
+    assert "1 + 2" in snapshot
 
 
 def test_check_reports_a_spec_mistake_of_any_target(tables):

@@ -120,18 +120,16 @@ def _from_csv(source: Source, table: Table) -> _Sheet:
     rows = list(_rows(source, separator))[bool(announced) :]
     if not rows:
         return _Sheet(source, [], [])
+    if padded := _padded(source, rows, separator, table):
+        help = (
+            "remove those spaces; if they are part of the values, quote those, and trim the header"
+        )
+        source.error(padded.span, f'this file has spaces around its "{separator}"', help)
+        return _Sheet(source, [], [])
     if not any(_key(cell.text or "") in known for cell in rows[0]):
         help = hint(rows[0][0].text or "", (column.name for column in table.columns), "columns")
         source.error(rows[0][0].span, "the first row must name the columns, and names none", help)
         return _Sheet(source, [], [])
-    # Numbers are read the same either way. Text would quietly keep the space.
-    texts = {_key(c.name) for c in table.columns if "char" in str(c.type) or c.type == "string"}
-    for number, name in enumerate(cell.text or "" for cell in rows[0]):
-        if number and name.startswith(" ") and _key(name) in texts:
-            below = (row[number] for row in rows[1:] if number < len(row))
-            if spaced := next((c for c in below if (c.text or "").startswith(" ")), None):
-                help = "remove those spaces; if they are part of the values, only the header's"
-                source.error(spaced.span, f'this file has a space after each "{separator}"', help)
     header = [_Cell((cell.text or "").strip(), cell.span) for cell in rows.pop(0)]
     for row in rows:
         if len(row) < len(header) and any(cell.text for cell in header[len(row) :]):
@@ -147,6 +145,20 @@ def _from_csv(source: Source, table: Table) -> _Sheet:
     ]
     cells = [[row[n] for n in used if n < len(row)] for row in rows]
     return _Sheet(source, [header[n] for n in used], cells, separator == ";")
+
+
+def _padded(source: Source, rows: list[list[_Cell]], separator: str, table: Table) -> _Cell | None:
+    """A cell that spaces beside a separator would change. A number is the same either way."""
+    texts = {_key(c.name) for c in table.columns if "char" in str(c.type) or c.type == "string"}
+    for row in rows:
+        for name, cell in zip((cell.text or "" for cell in rows[0]), row, strict=False):
+            text = cell.text or ""
+            if text.lstrip(" ").startswith('"') and separator + text in source.line(cell.span.line):
+                return cell
+            alike = any(name[end] == text[end] == " " for end in (0, -1) if name.strip() and text)
+            if alike and row is not rows[0] and (_key(name) in texts or not text.strip()):
+                return cell
+    return None
 
 
 def _rows(source: Source, separator: str) -> Iterator[list[_Cell]]:
@@ -228,5 +240,5 @@ def _number_misfit(text: str, kind: str, size: tuple[int, ...], continental: boo
         fits = not any(digits) or len(digits) + int(exponent) <= size[0] - size[1]
     else:
         (stored,) = struct.unpack(kind[0], struct.pack(kind[0], float(text)))
-        fits = abs(stored) != float("inf")
+        fits = abs(stored) != float("inf") and bool(stored) == bool(Decimal(text))
     return None if fits else f"it is out of range for {kind}"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +76,8 @@ def read(path: Path, setting: Setting) -> Spec | None:
     files = setting.files
     before = files.report.errors_so_far
     source = files.source(path)
-    root = _parsed(path, source, files) if files.report.errors_so_far == before else None
+    respelled: dict[str, str] = {}
+    root = _parsed(path, source, files, respelled) if files.report.errors_so_far == before else None
     kinds = [key for key in root.entries if key in KEYS] if isinstance(root, Map) else []
     if not isinstance(root, Map) or len(kinds) != 1:
         if root is not None or files.report.errors_so_far == before:
@@ -85,17 +87,21 @@ def read(path: Path, setting: Setting) -> Spec | None:
     found = reader.object(kinds[0], root)
     if found is None or files.report.errors_so_far > before:
         return None
+    if isinstance(found, Table) and respelled:
+        filled = partial(Reader(source, setting.variables).filled, span=root.span)
+        pairs = {filled(ours) or "": filled(its) or "" for ours, its in respelled.items()}
+        found = replace(found, respelled=pairs)
     return Spec(found, path, source, root.entries[kinds[0]].span)
 
 
-def _parsed(path: Path, source: Source, files: Files) -> Node | None:
+def _parsed(path: Path, source: Source, files: Files, respelled: dict[str, str]) -> Node | None:
     if path.suffix.lower() != ".sql":
         return files.parse(source)
     # Imported here: sqlglot is slow to load, and most projects have no SQL specs.
     from lelyc.tables import sql_specs
 
     try:
-        return sql_specs.parse(source)
+        return sql_specs.parse(source, respelled)
     except ParseError as error:
         source.error(error.span, str(error), error.help)
         return None

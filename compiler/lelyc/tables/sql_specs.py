@@ -2,7 +2,9 @@
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 import sqlglot
@@ -20,19 +22,22 @@ _DIALECT = "databricks"
 _SIGNS, _LETTERS = "${}.- ", "ꀀꀁꀂꀃꀄꀅ"
 _HIDE, _SHOW = str.maketrans(_SIGNS, _LETTERS), str.maketrans(_LETTERS, _SIGNS)
 _HIDDEN = re.compile("ꀀꀁ.*?ꀂ")
+_AFTER_DEFAULT = {",", ")", "not", "null", "comment", "generated", "default", "constraint"}
+_AFTER_DEFAULT |= {"primary", "references", "check"}
 _IN_YAML = "write this spec in YAML, which can say more"
 
 # sqlglot logs a statement that it does not understand; that is reported as a mistake instead.
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 
-def parse(source: Source) -> Map | None:
-    """Raises ParseError at the first mistake."""
-    return _File(source).spec()
+def parse(source: Source, respelled: dict[str, str] | None = None) -> Map | None:
+    """Raises ParseError at the first mistake. Fills `respelled`, which `Table` explains."""
+    return _File(source, {} if respelled is None else respelled).spec()
 
 
 class _File:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, respelled: dict[str, str]) -> None:
+        self._respelled = respelled
         self._text = REFERENCE.sub(lambda match: match[0].translate(_HIDE), source.text)
         self._tokens: list[Token] = []
         self._entries: dict[str, Node] = {}
@@ -112,6 +117,10 @@ class _File:
         return self._tokens, []
 
     def _parsed(self, found: list[Token]) -> Any:
+        for one, other in pairwise(found):
+            if one.kind == other.kind == "text" and one.end == other.start:
+                help = "Databricks may drop it; write a quote inside text with a backslash: \\'"
+                raise ParseError("this quote is doubled", self._span(one.end - 1), help)
         start = found[0].start
         # Padded, so that sqlglot's positions are the file's.
         text = re.sub(r"[^\n]", " ", self._text[:start]) + self._text[start : found[-1].end]
@@ -121,9 +130,10 @@ class _File:
             first = error.errors[0] if error.errors else {}
             line, end = first.get("line") or 1, (first.get("col") or 0) + 1
             word = first.get("highlight") or ""
-            help = _IN_YAML if word.lower() in ("mask", "with", "row", "filter") else None
+            quote = "if that is a name, put it in backticks" if word.isidentifier() else None
+            way = _IN_YAML if word.lower() in ("mask", "with", "row", "filter") else quote
             span = Span(line, max(end - len(word), 1), line, end)
-            raise ParseError(f'this SQL cannot be read at "{_shown(word)}"', span, help) from None
+            raise ParseError(f'this SQL cannot be read at "{_shown(word)}"', span, way) from None
         except (sqlglot.errors.SqlglotError, RecursionError):
             raise ParseError("this SQL cannot be read", self._span(start)) from None
 
@@ -150,11 +160,11 @@ class _File:
             if isinstance(rule, exp.NotNullColumnConstraint):
                 keys["nullable"] = Scalar(name.span, str(bool(rule.args.get("allow_null"))), True)
             elif isinstance(rule, exp.CommentColumnConstraint):
-                keys["comment"] = self._scalar(rule.name, rule.this)
+                keys["comment"] = self._literal(rule.this)
             elif isinstance(rule, exp.DefaultColumnConstraint):
-                keys["default"] = self._sql(rule.this, column.this)
+                keys["default"] = self._expression(rule.this, name, "default")
             elif isinstance(rule, exp.ComputedColumnConstraint):
-                keys["generated"] = self._sql(rule.this, column.this)
+                keys["generated"] = self._expression(rule.this, name, "as")
             elif isinstance(rule, exp.GeneratedAsIdentityColumnConstraint):
                 numbers = {
                     k: self._sql(v) for k in ("start", "increment") if (v := rule.args.get(k))
@@ -173,7 +183,10 @@ class _File:
             if name is None:
                 help = "write CONSTRAINT name CHECK (…)"
                 raise ParseError("a CHECK needs a name", self._at(rule), help)
-            return self._map(check=self._map(**keys, expression=self._sql(rule.this)))
+            expression = self._expression(rule.this, name, "check")
+            return self._map(check=self._map(**keys, expression=expression))
+        if rule.find(exp.TimeseriesKey):
+            raise self._unsupported(rule)
         listed = (self._scalar(key.name, key) for key in rule.expressions)
         keys["columns"] = self._list([column] if column else listed)
         if isinstance(rule, exp.PrimaryKey | exp.PrimaryKeyColumnConstraint):
@@ -197,19 +210,19 @@ class _File:
     def _clause(self, clause: Any) -> None:
         entries = self._entries
         if isinstance(clause, exp.SchemaCommentProperty):
-            entries["comment"] = self._scalar(clause.name, clause.this)
+            if "comment" in entries:
+                raise ParseError("there are two comments", self._at(clause))
+            entries["comment"] = self._literal(clause.this)
         elif isinstance(clause, exp.ReturnsProperty) and not clause.args.get("is_table"):
             entries["returns"] = self._sql(clause.this)
         elif type(clause) is exp.Property:
             held = entries.setdefault("properties", self._map())
             assert isinstance(held, Map)
-            key = (
-                clause.name if isinstance(clause.this, exp.Literal | exp.Var) else clause.this.sql()
-            )
-            value = clause.args["value"]
-            text = str(value.this).lower() if isinstance(value, exp.Boolean) else value.name
-            held.entries[_shown(key)] = self._scalar(text, value)
-            held.keys[_shown(key)] = self._at(clause)
+            key = self._literal(clause.this).text
+            if key in held.entries:
+                raise ParseError(f'property "{key}" is there twice', self._at(clause))
+            held.entries[key] = self._literal(clause.args["value"])
+            held.keys[key] = self._at(clause)
         elif clause.key in ("clusterproperty", "cluster", "partitionedbyproperty"):
             self._layout(clause)
         elif (clause.key, clause.name.lower()) not in {
@@ -246,7 +259,53 @@ class _File:
         only_tags = all(action.args.get("tag") for action in tree.args["actions"])
         if kind not in ("table", "view") or not (pairs and only_tags):
             raise self._unsupported(tree)
-        return {_shown(p.left.name): self._scalar(p.right.name, p.right) for p in pairs}
+        for literal in tree.find_all(exp.Literal, exp.RawString):
+            if not literal.find_ancestor(exp.EQ):
+                help = f"write '{_shown(literal.name)}' = ''"
+                raise ParseError("this tag has no value", self._at(literal), help)
+        return {self._literal(pair.left).text: self._literal(pair.right) for pair in pairs}
+
+    def _literal(self, tree: Any) -> Scalar:
+        """Text, or the number, truth value or dotted word that stands for it."""
+        if isinstance(tree, exp.Concat):
+            return self._scalar("".join(self._literal(p).text for p in tree.expressions), tree)
+        if isinstance(tree, exp.Literal | exp.RawString | exp.Var | exp.Identifier):
+            return self._scalar(tree.name, tree)
+        if isinstance(tree, exp.Column | exp.Dot):
+            words = tokens.split(tree.sql(_DIALECT, comments=False))
+            return self._scalar("".join(word.value for word in words), tree)
+        if isinstance(tree, exp.Boolean) or (isinstance(tree, exp.Neg) and tree.is_number):
+            return self._scalar(tree.sql().lower(), tree)
+        raise ParseError("this has to be text in quotes", self._at(tree))
+
+    def _expression(self, tree: Any, owner: Scalar, keyword: str) -> Scalar:
+        """In the file's own words: sqlglot's can mean something else, as with `datediff`."""
+        theirs = self._sql(tree)
+        start = sum(map(len, self._text.split("\n")[: owner.span.line - 1])) + owner.span.line
+        after = [token for token in self._tokens if token.start >= start + owner.span.column - 1]
+        for number, token in enumerate(after):
+            for ours in (
+                self._candidates(after[number + 1 :], keyword) if token.key == keyword else ()
+            ):
+                with suppress(sqlglot.errors.SqlglotError):
+                    found: Any = sqlglot.parse_one(ours, read=_DIALECT)
+                    if self._sql(found.unnest()).text == self._sql(tree.unnest()).text:
+                        if not tokens.same_expression(_shown(ours), theirs.text):
+                            self._respelled[_shown(ours)] = theirs.text
+                        return Scalar(owner.span, _shown(ours), False)
+        raise ParseError("this expression cannot be read", owner.span, _IN_YAML)
+
+    def _candidates(self, found: list[Token], keyword: str) -> Iterator[str]:
+        """The texts that an expression after `keyword` may have, shortest first and uncommented."""
+        text, depth, bracketed = "", 0, keyword != "default"
+        for token, following in pairwise(found):
+            depth += (token.key in ("(", "[")) - (token.key in (")", "]"))
+            text += self._text[token.start : token.end]
+            if not depth and (bracketed or following.key in _AFTER_DEFAULT):
+                yield text[1:-1].strip() if bracketed else text
+                if bracketed or following.key in (",", ")"):
+                    return
+            text += " " * (following.start > token.end)
 
     def _unsupported(self, tree: Any, span: Span | None = None) -> ParseError:
         said = _shown(tree.sql(_DIALECT) or tree.key)[:60]

@@ -28,7 +28,7 @@ def described(guard: Guard) -> str:
         case Marked():
             return f"stops if {guard.key} is no longer {guard.value}"
         case NoteVersion():
-            return "stops if the table's columns have changed, and notes its version on the copy"
+            return "stops if the table's definition has changed, and notes its version on the copy"
         case Unwritten():
             return "stops if anyone has written to the table since the copy began"
         case NothingSlipped():
@@ -49,11 +49,10 @@ def check(warehouse: Warehouse, guard: Guard) -> None:
         case NoteVersion():
             # The version first: whatever changes after it is caught before the swap.
             at = version(warehouse, guard.table)
-            if (
-                rewriting.columns_digest(reading.read_columns(warehouse, guard.table))
-                != guard.columns
-            ):
-                raise LelyError("its columns have changed since the plan was made; plan again")
+            columns = reading.read_columns(warehouse, guard.table)
+            now = _detailed(warehouse, Table(guard.table, columns=columns))
+            if rewriting.definition_digest(now) != guard.digest:
+                raise LelyError("its definition has changed since the plan was made; plan again")
             noted: Labels = {properties.STAGED_AT: str(at)}
             warehouse.query(ddl.set_properties(f"TABLE {full(guard.staging)}", noted))
         case Unwritten():
@@ -136,5 +135,8 @@ def _staged_at(warehouse: Warehouse, staging: str) -> int | None:
 def _properties(warehouse: Warehouse, name: str, is_view: bool) -> Labels:
     if is_view:
         return {r["key"]: r["value"] for r in warehouse.query(f"SHOW TBLPROPERTIES {full(name)}")}
-    detail = warehouse.query(f"DESCRIBE DETAIL {full(name)}")[0]
-    return reading.with_detail(Table(name), detail).properties
+    return _detailed(warehouse, Table(name)).properties
+
+
+def _detailed(warehouse: Warehouse, table: Table) -> Table:
+    return reading.with_detail(table, warehouse.query(f"DESCRIBE DETAIL {full(table.name)}")[0])

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from lely.errors import LelyError, Refused
 from lely.steps.tables.quoting import full, text, texts, word
 from lely.steps.tables.statements import Statement
-from lely.steps.tables.warehouse import Failed, Row, Warehouse
+from lely.steps.tables.warehouse import Failed, Lost, Row, Warehouse
 from lely.system import signals
 from lely_ir import __version__
 
@@ -205,11 +205,16 @@ class History:
             f"{'NULL' if e.version is None else e.version})"
             for e in self._unwritten
         )
-        if rows:
-            self._warehouse.execute(
-                f"INSERT INTO {self._steps} (run_id, step_id, table_name, `sql`, status, "
-                f"started_at, ended_at, error, delta_version_before) VALUES\n{rows}"
-            )
+        try:
+            if rows:
+                self._warehouse.execute(
+                    f"INSERT INTO {self._steps} (run_id, step_id, table_name, `sql`, status, "
+                    f"started_at, ended_at, error, delta_version_before) VALUES\n{rows}"
+                )
+        except Lost:
+            # They may be there, and must not be written twice.
+            self._unwritten = []
+            raise
         self._unwritten = []
 
 

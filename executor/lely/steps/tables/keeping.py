@@ -107,7 +107,20 @@ def renamed(spec: Table, live: Table, tables: Mapping[str, Table]) -> Table:
         if isinstance(constraint, ForeignKey) and (other := tables.get(constraint.references)):
             columns = of(other, constraint.referenced_columns)
             constraint = replace(constraint, references=other.name, referenced_columns=columns)
-        return constraint if isinstance(constraint, Check) else bound(constraint)
+        if isinstance(constraint, Check):
+            return replace(constraint, expression=worded(constraint.expression))
+        return replace(constraint, columns=own(constraint.columns))
+
+    def worded(sql: Any) -> Any:
+        same = (ours for ours, its in spec.respelled.items() if tokens.same_expression(its, sql))
+        return next(same, sql)
+
+    def column(c: Field) -> Field:
+        if not (c.mask or spec.respelled):
+            return c
+        return replace(
+            c, mask=bound(c.mask), default=worded(c.default), generated=worded(c.generated)
+        )
 
     # Delta reads its own keys in any letter case, and gives them back in one.
     spelled = {k.lower(): k for k in spec.properties if k.lower().startswith("delta.")}
@@ -117,7 +130,7 @@ def renamed(spec: Table, live: Table, tables: Mapping[str, Table]) -> Table:
             k if properties.is_bookkeeping(k) else spelled.get(k.lower(), k): value
             for k, value in live.properties.items()
         },
-        columns=tuple(replace(c, mask=bound(c.mask)) if c.mask else c for c in live.columns),
+        columns=tuple(map(column, live.columns)),
         constraints=tuple(map(key, live.constraints)),
         cluster_by=own(live.cluster_by),
         partitioned_by=own(live.partitioned_by or ()),

@@ -181,10 +181,15 @@ class _Planner:
     def access(self, live: Object, changes: list[Change], noted: bool) -> Iterator[Statement]:
         """The last statements: grants wait for the masks, and the owner for everything."""
         alter, kept = self._alter, self._setting.kept
-        yield from map(alter.of, _only(c.Revoke, changes))
+        revokes = _only(c.Revoke, changes)
+        yield from map(alter.of, revokes)
+        had_all = {ch.principal for ch in revokes if "ALL PRIVILEGES" in ch.privileges}
         for grant in _only(c.Grant, changes):
             gains = f"{grant.principal} gains {', '.join(grant.privileges)}"
-            yield replace(alter.of(grant), widens_access=gains)
+            statement = replace(alter.of(grant), widens_access=gains)
+            # A schema's grants reach its tables, so they wait for the masks of all of those.
+            waits = statement.phase == Phase.SCHEMAS and grant.principal not in had_all
+            yield replace(statement, phase=Phase.HAND_OVER) if waits else statement
         owners = [
             replace(
                 alter.of(change),

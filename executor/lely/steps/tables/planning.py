@@ -129,8 +129,7 @@ def read(warehouse: Warehouse, desired: Desired, select: Sequence[str] = ()) -> 
         if name in described:
             return "full"
         unwanted = (select and not name.endswith(rewriting.STAGING)) or owners.of(name)
-        unwanted = unwanted and not name.endswith(properties.NOTE_VIEW)
-        return "name" if unwanted else "marker"
+        return "name" if unwanted and not name.endswith(properties.NOTE_VIEW) else "marker"
 
     kinds = {type(spec) for spec in specs}
     skip: set[str] = set()

@@ -54,8 +54,28 @@ def protection(live: Table, facts: Facts, but: Iterable[str] = ()) -> str | None
     return next(hiding, None)
 
 
-def columns_digest(columns: Iterable[Field]) -> str:
-    return keeping.fingerprint([(f.name, datatypes.shown(f.type)) for f in columns])
+def definition_digest(table: Table) -> str:
+    """What the Delta log holds of a table, and replacing it would overwrite."""
+    columns = [
+        (f.name, datatypes.written(f.type, whole=True), f.nullable, f.comment, bool(f.default))
+        for f in table.columns
+    ]
+    chosen = {key.lower(): value for key, value in properties.visible(table.properties).items()}
+    checks = [rule.name for rule in table.constraints if isinstance(rule, Check)]
+    return keeping.fingerprint([columns, chosen, checks])
+
+
+def _unprotected(table: str) -> tuple[Guard, ...]:
+    """Masks and filters are kept outside the Delta log, so its versions do not show them."""
+    catalog, schema, short = table.split(".")
+    return tuple(
+        NoRows(
+            f"SELECT count(*) FROM {word(catalog)}.information_schema.{view} "
+            f"WHERE table_schema = {text(schema)} AND table_name = {text(short)}",
+            f"it has been given a {what} since the plan was made",
+        )
+        for view, what in (("column_masks", "mask"), ("row_filters", "row filter"))
+    )
 
 
 def drop_staging(table: Table) -> Statement:
@@ -89,8 +109,15 @@ class Rewrite:
         for change in filter(converts, self.changes):
             assert isinstance(change, c.ChangeType)
             scalars = isinstance(change.was, str) and isinstance(change.now, str)
-            if not (scalars or wanted[change.path[0].lower()].using):
-                yield f"{dotted(change.path)} changes its kind; give {change.path[0]} a `using`"
+            column = wanted[change.path[0].lower()]
+            names = filter(None, (column.name, column.renamed_from))
+            if not (scalars or column.using):
+                yield f"{dotted(change.path)} changes its kind; give {column.name} a `using`"
+            elif column.using and not any(tokens.mentions(column.using, (n,)) for n in names):
+                yield (
+                    f"the `using` of {column.name} does not read {column.name}, and would "
+                    "overwrite its values: remove it if it is left from filling the column"
+                )
         for rule in self.want.constraints:
             keys = rule.columns if isinstance(rule, PrimaryKey) else ()
             if any(wanted[key.lower()].nullable for key in keys):
@@ -157,7 +184,8 @@ class Rewrite:
         selected, losses = [], self._dropped()
         if facts.policies_refused:
             losses.append("its policies cannot be read, and rows that one hides would be lost")
-        before: list[Guard] = [NoteVersion(name, staging, columns_digest(self.live.columns))]
+        before: list[Guard] = [NoteVersion(name, staging, definition_digest(self.live))]
+        before += _unprotected(name)
         after: list[Guard] = [
             NoRows(
                 f"SELECT abs({_count(name, '*')} - {_count(staging, '*')})",
@@ -227,7 +255,7 @@ class Rewrite:
                 ),
                 *self.changes,
                 risk="destructive" if losses else "rewrite",
-                before=(Unwritten(name, staging),),
+                before=(*_unprotected(name), Unwritten(name, staging)),
                 warnings=(*losses, "streams that read this table have to start again"),
                 restorable=True,
             ),

@@ -40,11 +40,11 @@ class Marked(Node, frozen=True):
 
 
 class NoteVersion(Node, frozen=True):
-    """Notes on `staging` which version of `table` it copies, if that still has these columns."""
+    """Notes on `staging` which version of `table` it copies, if that is as it was planned from."""
 
     table: str
     staging: str
-    columns: str
+    digest: str
 
 
 class Unwritten(Node, frozen=True):
