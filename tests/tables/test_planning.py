@@ -413,3 +413,12 @@ def test_a_history_row_whose_answer_was_lost_is_not_written_twice(lab):
 
     rows = lab.sql("SELECT step_id, status FROM main.log.steps")
     assert len(rows) == len(set(rows)) > 1
+
+
+@pytest.mark.parametrize("clause", ["", "\nTBLPROPERTIES ('deltaplan.managed' = 'true')"])
+def test_undoing_a_replaced_view_gives_the_view_as_it_was(lab, clause):
+    was = f"CREATE OR REPLACE VIEW `main`.`fleet`.`v`{clause}\nAS SELECT 1 AS a"
+    lab.sql("CREATE SCHEMA $S", was)
+    lab.spec("v", "query: SELECT 2 AS a", "view")
+
+    assert lab.migration().statements[0].undo == was

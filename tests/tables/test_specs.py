@@ -210,6 +210,12 @@ def test_spaces_that_would_end_up_in_a_seeds_values_are_named(load, saved):
     assert "spaces around" in found.message
 
 
+def test_a_seed_keeps_the_quotes_and_spaces_that_are_in_quotes(load):
+    seed = only(load({"t.yml": SEEDED, "t.csv": 'n,Prénom\n1,""""\n2," ""a"" "\n'})).seed
+
+    assert seed.rows == (("1", '"'), ("2", ' "a" '))
+
+
 def test_a_seed_cell_too_small_for_its_float_is_not_read_as_zero(load):
     spec = HEAD + "columns: [{name: x, type: float}]\nseed: [{x: 0.0}, {x: 1e-300}]"
 

@@ -153,7 +153,7 @@ def _padded(source: Source, rows: list[list[_Cell]], separator: str, table: Tabl
     for row in rows:
         for name, cell in zip((cell.text or "" for cell in rows[0]), row, strict=False):
             text = cell.text or ""
-            if text.lstrip(" ").startswith('"') and separator + text in source.line(cell.span.line):
+            if re.match(' +"', text) and separator + text in source.line(cell.span.line):
                 return cell
             alike = any(name[end] == text[end] == " " for end in (0, -1) if name.strip() and text)
             if alike and row is not rows[0] and (_key(name) in texts or not text.strip()):

@@ -99,7 +99,8 @@ def table_clauses(table: Table) -> list[str]:
 
 def _described(relation: Table | View) -> list[str]:
     comment = [f"COMMENT {text(relation.comment)}"] if relation.comment else []
-    return [*comment, f"TBLPROPERTIES ({quoting.pairs(relation.properties)})"]
+    pairs = quoting.pairs(relation.properties)
+    return comment + [f"TBLPROPERTIES ({pairs})"] * bool(pairs)
 
 
 def create(thing: Object, *, again: bool = False) -> str:

@@ -153,7 +153,8 @@ class _Planner:
         warnings = ["it was not managed before, and is claimed"] * bool(_only(c.Claim, changes))
         before = live
         if isinstance(live, View):
-            before = replace(live, properties=properties.visible(live.properties))
+            marker = {k: v for k, v in live.properties.items() if k == properties.MARKER}
+            before = replace(live, properties=properties.visible(live.properties) | marker)
         first = self._alter.statement(
             "replace",
             f"replace the {kind_of(want)}; its grants, tags and owner are put back",
