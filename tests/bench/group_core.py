@@ -77,11 +77,8 @@ def authoring(bench):
     for verb in ("schema", "steps"):
         bench.row(f"`{verb}`", root, [lelyc, verb], [lely, verb])
     alone = ["step.py", "plan", "-t", "dev", "--value", "v"]
-    # The peer's steps import click, which it does not install.
-    peer = bench.install("lely-with-click", "lely==0.4.1", "click") / "python"
-    bench.row(
-        "`plan`, a step on its own", root, [lely_exec.with_name("python"), *alone], [peer, *alone]
-    )
+    # The peer's own `main` does not start with the typer that it installs.
+    bench.row("`plan`, a step on its own", root, [lely_exec.with_name("python"), *alone])
     bench.row("`lely-exec --version`", root, [lely_exec, "--version"])
 
 

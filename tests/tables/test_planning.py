@@ -366,6 +366,7 @@ def test_the_step_keeps_the_contract_of_lely_testing(lab):
     testing.check_plan(Tables, lab.context())
     testing.check_overview(Tables, lab.context())
     assert testing.check_no_state(Tables, lab.context())["tables"]
+    assert "hold data" in testing.check_destroy(Tables, lab.context()).reason
 
 
 def test_a_using_left_from_a_backfill_never_converts_its_own_column(lab):

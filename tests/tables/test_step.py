@@ -139,3 +139,17 @@ def test_the_step_waits_for_a_schema_that_a_bundle_step_above_makes(
     tables.write("tables/trips.yml", f"table: {name}{TRIPS}")
 
     assert "no schema main.raw yet" in tables.planned()["tables"]["reason"]
+
+
+@pytest.mark.parametrize("name", ["tables/back.yml", "tables/new/deeper/Back.YAML"])
+def test_a_spec_that_appears_after_the_plan_is_a_reason_to_plan_again(tables, workspace, name):
+    tables.plan()
+    tables.write(name, "table: ${catalog}.fleet.back" + TRIPS)
+    assert name in tables.execute(code=2).err
+    assert "main.fleet.trips" not in workspace.catalog.entries
+
+
+def test_a_view_does_not_depend_on_itself_through_an_alias(tables):
+    query = "query: SELECT fleet.id FROM main.fleet.trips fleet"
+    tables.write("tables/id.yml", "view: ${catalog}.fleet.id\n" + query)
+    assert "no mistakes" in tables.run("lelyc", "check").out

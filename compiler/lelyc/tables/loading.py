@@ -280,7 +280,8 @@ class _Across:
             for parts in tokens.names_in(sql)
             if len(parts) > 1
         }
-        return names & self.specs.keys()
+        # `fleet.v` in view v is a column of the table aliased `fleet`.
+        return (names & self.specs.keys()) - {thing.name}
 
     def _unused_functions(self, objects: list[Object]) -> None:
         needs = {thing.name: thing.needs for thing in objects}

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import cast, get_args
 
@@ -122,16 +123,19 @@ def _specs(project: Project, reader: Reader, node: Node | None) -> list[Path]:
             continue
         path = Path(os.path.normpath(project.path.parent / written))
         if path.is_dir():
-            found |= dict.fromkeys(sorted(_below(path, reader, item.span)))
+            found |= dict.fromkeys(sorted(_below(path, project.files, reader, item.span)))
         elif path.is_file():
             found[path] = None
         else:
             help = f"`specs` lists files and folders, from the folder of {project.path.name}"
             reader.error(item, f'there is no file or folder "{written}"', help)
+    for path in found:
+        if path.name in NAMES:
+            project.files.hold(path)
     return [path for path in found if path.name not in NAMES]
 
 
-def _below(folder: Path, reader: Reader, span: Span) -> list[Path]:
+def _below(folder: Path, files: Files, reader: Reader, span: Span) -> list[Path]:
     """A spec that is silently missed would turn its table into an orphan."""
 
     def unreadable(error: OSError) -> None:
@@ -147,6 +151,10 @@ def _below(folder: Path, reader: Reader, span: Span) -> list[Path]:
         # `._x.yml` is what macOS leaves beside `x.yml` on other file systems.
         wanted = (n for n in names if n.lower().endswith(SUFFIXES) and not n.startswith("._"))
         found += (Path(parent, name) for name in wanted)
+        # So would one that is added after the plan, here or in a new folder.
+        for below, suffix in product(("", "*/", "*/*/"), SUFFIXES):
+            any_case = "".join(f"[{c}{c.upper()}]" for c in suffix[1:])
+            files.hold_matches(Path(parent), f"{below}[!.]*.{any_case}")
     return found
 
 

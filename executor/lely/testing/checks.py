@@ -174,6 +174,8 @@ class _Subject:
 
     def _plan_destroy(self) -> StepPlan | Skip:
         who = f"{self.name}.plan_destroy"
+        if not hasattr(self.plugin, "plan_destroy") and hasattr(self.plugin, "nothing_to_destroy"):
+            return Skip(self.plugin.nothing_to_destroy)
         plan: StepPlan | Skip = self._read("plan_destroy", "destroy")
         with _as_failure():
             answers.expect(plan, (StepPlan, Skip), f"the answer of {who}")
