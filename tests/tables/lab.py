@@ -9,7 +9,7 @@ from lely.steps.tables.step import Tables, TablesOptions, desired_of, warehouse_
 from lely_ir.plan import Change, Ready
 from lelyc.halves import Compiled
 from lelyc.tables import loading
-from tables.workspace.catalog import SqlError
+from tables.workspace.words import SqlError
 
 PROJECT = "targets: {{dev: {{vars: {{catalog: {catalog}, s: {schema}}}}}}}\n"
 

@@ -6,8 +6,9 @@ import pytest
 
 from lelyc.tables.api import verifying
 from lelyc.tables.api.probes import PROBES
-from tables.workspace.catalog import USER, SqlError
+from tables.workspace.catalog import USER
 from tables.workspace.server import Cut, Hang
+from tables.workspace.words import SqlError
 
 
 @pytest.fixture

@@ -13,7 +13,8 @@ from sqlglot import exp
 
 from lely.steps.tables import datatypes, tokens
 from lely.steps.tables.definition import Definition, type_of
-from tables.workspace.catalog import NOTHING, USER, SqlError, Words
+from tables.workspace.catalog import NOTHING, USER
+from tables.workspace.words import SqlError, Words
 
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 _MAPPING = "delta.columnMapping.mode"

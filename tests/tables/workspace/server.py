@@ -8,7 +8,8 @@ import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
 
-from tables.workspace.catalog import USER, Catalog, SqlError
+from tables.workspace.catalog import USER, Catalog
+from tables.workspace.words import SqlError
 
 WAREHOUSE = "0123456789abcdef"
 READS = ("SELECT", "SHOW", "DESCRIBE")

@@ -8,7 +8,7 @@ from pathlib import Path
 from lely.steps.tables.definition import type_of
 from lely.steps.tables.quoting import full, path
 from lely_ir.tables import Array, Field, Identity, Map, Struct
-from tables.workspace.catalog import SqlError
+from tables.workspace.words import SqlError
 
 JARS = "LELY_DELTA_JARS"
 

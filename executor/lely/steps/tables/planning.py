@@ -13,6 +13,7 @@ from lely.steps.tables.changes import Change
 from lely.steps.tables.keeping import Kept
 from lely.steps.tables.live import Facts, Live
 from lely.steps.tables.ownership import DBT, Owners, is_selected, mode_of
+from lely.steps.tables.shared import Setting
 from lely.steps.tables.statements import Marked, Phase, Statement, blocked
 from lely.steps.tables.warehouse import Warehouse
 from lely.suggest import hint, listed
@@ -190,7 +191,7 @@ def plan(desired: Desired, live: Live, choices: Choices | None = None) -> Migrat
     declared = {diff.spec.name for diff in diffs}
     for name in sorted({schema_of(name) for name in declared} - declared - set(live.schemas)):
         spec = next((s for s in desired.objects if s.name == name), Schema(name))
-        found += planner.statements(spec, None, [], planner.Setting())[:1]
+        found += planner.statements(spec, None, [], Setting())[:1]
     unlinked = frozenset(diff.spec.name for diff in diffs if _loses_key(diff))
     backups = frozenset(name for name in live.relations if rewriting.BACKUP in name)
     notes, hosts = _function_notes(desired, live), _hosts(diffs)
@@ -199,7 +200,7 @@ def plan(desired: Desired, live: Live, choices: Choices | None = None) -> Migrat
         if reason := _conflict(diff, live, owners):
             found.append(blocked(name, "conflict", reason))
             continue
-        setting = planner.Setting(
+        setting = Setting(
             diff.kept,
             live.facts.get(diff.live.name, Facts()) if diff.live else Facts(),
             live.relations.get(diff.spec.name + rewriting.STAGING),
