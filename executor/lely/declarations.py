@@ -39,7 +39,12 @@ def programs(plugin: Any, written: Mapping[str, Any]) -> tuple[tuple[str, ...], 
     if not isinstance(found, tuple | list):
         raise LelyError(f"{name_of(plugin)}.programs must be a list of programs or command lines")
     commands = ([command] if isinstance(command, str) else command for command in found)
-    return tuple(tuple(_REFERENCE.sub(r"$<\1>", str(word)) for word in argv) for argv in commands)
+    return tuple(tuple(angled(str(word)) for word in argv) for argv in commands)
+
+
+def angled(text: str) -> str:
+    """Plugins are given references as `${…}`; people are shown them as `$<…>`."""
+    return _REFERENCE.sub(r"$<\1>", text)
 
 
 def name_of(plugin: Any) -> str:

@@ -12,7 +12,7 @@ from contextlib import suppress
 
 import pytest
 
-from lely.engine.checkout import MARK
+from lely.engine.own_files import MARK
 from lely.render import words
 from lely.render.terminal import plan_lines, result_lines
 from lely.render.text import paint

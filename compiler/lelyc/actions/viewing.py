@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from lely.cli import boundary, gate
-from lely.engine.checkout import MARK
+from lely.engine.own_files import MARK
 from lely.errors import Refused
 from lely.render.terminal import result_lines
-from lely.system.console import Console
+from lely.system.console import Console, is_stdout
 from lely_ir import codec
 from lely_ir.plan import Plan
 from lely_ir.result import Result
@@ -47,7 +47,7 @@ def ui(path: Path, output: Path | None, browser: bool | None) -> int:
             raise Refused(f"{file} is not a page that lely made; name another file with -o")
         html = page.plan_page(saved) if isinstance(saved, Plan) else page.result_page(saved)
         console.write_file(file, html.encode(errors="backslashreplace"))
-        if str(file) != "/dev/stdout" and str(file) != "-":
+        if not is_stdout(file):
             console.log(f"Wrote {file}")
             if console.interactive if browser is None else browser:
                 import webbrowser

@@ -91,7 +91,7 @@ class Binder:
         return UNKNOWN
 
     def _container(self, node: Seq | Map, shape: Shape, place: _Place) -> Expr:
-        at = _position(place.use or node.span)
+        at = position(place.use or node.span)
         if isinstance(node, Seq) and shape.item:
             items = tuple(
                 self._value(item, shape.item, _Place(f"{place.option}[{n}]", place.use))
@@ -114,7 +114,7 @@ class Binder:
         )
 
     def _scalar(self, node: Scalar, shape: Shape, place: _Place) -> Expr:
-        at = _position(place.use or node.span)
+        at = position(place.use or node.span)
         parts = self._parse(node)
         if len(parts) == 1 and isinstance(ref := parts[0], Reference):
             found = self._resolve(node, ref, shape, place)
@@ -139,7 +139,7 @@ class Binder:
                 raise Misfit("nothing", 'write "" for empty text' if str in shape.scalars else None)
             if shape.linked:
                 try:
-                    return StepRef(self._wiring.step(self._step, text).step.name, _position(span))
+                    return StepRef(self._wiring.step(self._step, text).step.name, position(span))
                 except Unknown as error:
                     raise self._reported(error, span) from None
             if shape.secret and not shape.takes_text:
@@ -152,7 +152,7 @@ class Binder:
                 raise Unknown
             if not shape.takes_text:
                 raise Misfit("text", _as_list(node, shape))
-        return Constant(shape.read(text, bare=bare), _position(span))
+        return Constant(shape.read(text, bare=bare), position(span))
 
     def _pieces(
         self, node: Scalar, parts: list[str | Reference], shape: Shape, place: _Place
@@ -203,7 +203,7 @@ class Binder:
                         f"an environment value is a secret, and {place.option} takes none",
                         self._where_secrets_go(),
                     )
-                return EnvRef(path[0], _position(span))
+                return EnvRef(path[0], position(span))
             raise Unknown(
                 f"{ref.written} is not a reference lely knows", _forms(ref.written, space)
             )
@@ -251,7 +251,7 @@ def _left_empty(node: Node, shape: Shape) -> bool:
     return is_null(node) and (not shape.takes_text or not getattr(node, "text", ""))
 
 
-def _position(span: Span) -> Position:
+def position(span: Span) -> Position:
     return Position(span.line, span.column)
 
 

@@ -12,9 +12,9 @@ from lely.faults import guarded
 from lely.shapes import options_of
 from lely.suggest import hint
 from lely_grammar.nodes import ParseError
-from lely_ir.project import TARGET_NAME, Constant, Expr, Position, Project, Step, written
+from lely_ir.project import TARGET_NAME, Constant, Expr, Project, Step, written
 from lelyc import halves
-from lelyc.check.binding import Binder
+from lelyc.check.binding import Binder, position
 from lelyc.check.programs import Programs
 from lelyc.check.variables import Variables, check_overrides
 from lelyc.check.wiring import Checked, Wiring
@@ -82,7 +82,8 @@ class Compiler:
                 n: binder.variable(n, v) for n, v in variables.values.items() if not is_null(v)
             }
             for step in config.steps:
-                bare = Step(step.name, step.uses.text if step.uses else "", _position(step), False)
+                uses = step.uses.text if step.uses else ""
+                bare = Step(step.name, uses, position(step.span), False)
                 in_target = step.targets is None or target in step.targets
                 plugin = self._plugin(step, programs) if in_target else None
                 checked = plugin and self._step(step, plugin, target, binder, wiring, programs)
@@ -162,7 +163,7 @@ class Compiler:
             Step(
                 name=step.name,
                 uses=step.uses.text,
-                at=_position(step),
+                at=position(step.span),
                 options=options,
                 gives=gives,
                 programs=argvs,
@@ -172,10 +173,6 @@ class Compiler:
             ),
             compiled,
         )
-
-
-def _position(step: StepConfig) -> Position:
-    return Position(step.span.line, step.span.column)
 
 
 def _try_options(plugin: type[Any], options: dict[str, Expr]) -> None:

@@ -10,7 +10,7 @@ from enum import IntEnum
 
 from msgspec.structs import replace
 
-from lely.engine.checkout import MARK
+from lely.engine.own_files import MARK
 from lely.render import words
 from lely.render.terminal import change_lines, step_lines
 from lely.render.text import Line, count, one_line, paint, value

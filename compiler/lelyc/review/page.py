@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from lely.engine.checkout import MARK
+from lely.engine.own_files import MARK
 from lely.render import words
 from lely.render.text import count, value
 from lely_ir import codec

@@ -3,21 +3,19 @@
 Positions, file digests, the config's name and the order of a mapping's keys are left out.
 """
 
-import re
 from typing import Any
 
 import yaml
 from msgspec.structs import replace
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
+from lely.declarations import angled
 from lely.render import words
 from lely.render.terminal import step_lines
 from lely.render.text import Line, paint
 from lely.secrets import vault
 from lely_ir.plan import Plan, Skipped
 from lely_ir.project import Project, Step, written
-
-_REFERENCE = re.compile(r"\$\{((?:steps|env)\.[\w.-]+)\}")
 
 
 class LelyExtension(SingleFileSnapshotExtension):
@@ -71,4 +69,4 @@ def _steady(data: Any) -> Any:
         return {key: _steady(item) for key, item in sorted(data.items())}
     if isinstance(data, list):
         return [_steady(item) for item in data]
-    return _REFERENCE.sub(r"$<\1>", data) if isinstance(data, str) else data
+    return angled(data) if isinstance(data, str) else data

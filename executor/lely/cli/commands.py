@@ -8,8 +8,7 @@ from msgspec.structs import replace
 
 from lely.cli import boundary, gate
 from lely.cli.consent import Consent
-from lely.cli.flags import EVERYTHING
-from lely.cli.flags import check_target as check_target
+from lely.cli.flags import EVERYTHING, check_target
 from lely.engine import locking, running
 from lely.engine.planning import check_named, make_plan
 from lely.engine.session import Runtime

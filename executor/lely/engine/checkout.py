@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lely.engine import made
-from lely.engine.own_files import MARK as MARK
 from lely.engine.own_files import OwnFiles
 from lely.errors import Refused
 from lely.suggest import listed

@@ -137,10 +137,14 @@ def _removal(step: Removed, target: str) -> str:
     return f'Step "{step.name}" ({step.uses}) {what}, so {left} would be left behind.'
 
 
+def outputs(step: Planned | StepResult) -> dict[str, str]:
+    shown = {name: value(data) for name, data in step.outputs.items()}
+    return shown | dict.fromkeys(step.secret_outputs, MASK)
+
+
 def gives(planned: Planned, taken: set[str]) -> list[str]:
     """Only what another step takes. The rest is in the plan file."""
-    shown = {name: value(data) for name, data in planned.outputs.items()}
-    shown |= dict.fromkeys(planned.secret_outputs, MASK)
+    shown = outputs(planned)
     return [f"{name} = {shown[name]}" for name in sorted(shown) if name in taken]
 
 
@@ -193,9 +197,7 @@ def made(step: StepResult) -> list[str]:
     """The outputs of a step that has nothing to list."""
     if step.items:
         return []
-    shown = {name: value(data) for name, data in step.outputs.items()}
-    shown |= dict.fromkeys(step.secret_outputs, MASK)
-    return [f"{name} = {text}" for name, text in shown.items()]
+    return [f"{name} = {text}" for name, text in outputs(step).items()]
 
 
 def verdict(result: Result) -> str:

@@ -14,8 +14,9 @@ from lely.cli.flags import check_target
 from lely.cli.saving import plan_and_save
 from lely.engine.session import Runtime
 from lely.errors import Refused
+from lely.render import words
 from lely.render.text import Line, Style, value
-from lely.secrets import MASK, vault
+from lely.secrets import vault
 from lely.standalone import flags, project
 from lely.system.console import Console, is_stdout
 from lely_ir import codec
@@ -131,8 +132,7 @@ def _check_plan_file(plugin: type[Any], args: Namespace) -> None:
 
 
 def _gives(step: Planned | StepResult, declared: tuple[Declared, ...]) -> list[Line]:
-    shown = {name: value(data) for name, data in step.outputs.items()}
-    shown |= dict.fromkeys(step.secret_outputs, MASK)
+    shown = words.outputs(step)
     rows = [f"  {name} = {text}" for name, text in shown.items()]
     rows += [f"  {d.name}  ({KNOWN_WORDS[d.known]})" for d in declared if d.name not in shown]
     return [[], [(Style.BOLD, "Gives:")], *([row] for row in rows)] if rows else []

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from lely import declarations
 from lely.cli import setup
-from lely.cli.commands import check_target
+from lely.cli.flags import check_target
 from lely.engine.session import Runtime, Session
 from lely.errors import LelyError
 from lely.step import Context

@@ -12,7 +12,7 @@ from lely.render.terminal import plan_lines
 from lely.render.text import Line, count
 from lely.secrets import vault
 from lely.system import signals
-from lely.system.console import Console
+from lely.system.console import Console, is_stdout
 from lely_ir import codec
 from lely_ir.plan import Plan
 from lelyc.tables import api
@@ -80,7 +80,7 @@ def _render(console: Console, plan: Plan, format: Any, output: Path | None, save
 
 
 def _planned(args: Namespace, console: Console, plan: Plan) -> None:
-    piped = str(args.output) in ("-", "/dev/stdout")
+    piped = is_stdout(args.output)
     if args.format in ("md", "html"):
         _render(console, plan, args.format, args.output, False)
     elif args.output and args.format == "json" and not piped:
