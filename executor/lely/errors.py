@@ -1,5 +1,7 @@
 """The errors a step raises to end a run with a message rather than a traceback."""
 
+from lely_ir.result import Cause
+
 __all__ = ["LelyError", "Refused"]
 
 
@@ -8,4 +10,8 @@ class LelyError(Exception):
 
 
 class Refused(LelyError):
-    """Something was not allowed to run. The command exits with 2."""
+    """Something was not allowed to run. The command exits with 2, and its result has `cause`."""
+
+    def __init__(self, *message: object, cause: Cause | None = None) -> None:
+        super().__init__(*message)
+        self.cause = cause

@@ -150,7 +150,9 @@ class Program(Step):
         # A `command` method can answer differently each time, and only the planned one may run.
         shown = vault.scrub(f"runs {shlex.join(argv)}")
         if type(self).plan is Program.plan and shown not in (c.summary for c in plan.changes):
-            raise Refused(f"{type(self).__name__}.command has changed since it was planned")
+            raise Refused(
+                f"{type(self).__name__}.command has changed since it was planned", cause="unusable"
+            )
         last = program.LastLine()
         program.run_program(ctx, argv, env, "the program", tap=last.feed if self.outputs else None)
         if not self.outputs:

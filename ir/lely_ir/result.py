@@ -7,6 +7,9 @@ from lely_ir.plan import Change, Workspace
 
 Command: TypeAlias = Literal["apply", "destroy", "status", "verify", "plan", "check"]
 Outcome: TypeAlias = Literal["done", "failed", "refused"]
+#: Why a run was refused, where a pipeline may act on that: it needs `--allow-destructive`, a
+#: step is waiting, or the plan is stale, unreadable or cannot be carried out.
+Cause: TypeAlias = Literal["destructive", "waiting", "unusable"]
 State: TypeAlias = Literal[
     "ran", "unchanged", "listed", "skipped", "passed_over", "failed", "refused", "not_started"
 ]
@@ -33,6 +36,7 @@ class StepResult(Node, frozen=True):
     secret_outputs: tuple[str, ...] = ()
     items: tuple[Item, ...] = ()
     notes: tuple[str, ...] = ()
+    cause: Cause | None = None
 
 
 class Result(Node, frozen=True, omit_defaults=False):
@@ -53,3 +57,4 @@ class Result(Node, frozen=True, omit_defaults=False):
     not_started: tuple[str, ...] = ()
     steps: tuple[StepResult, ...] = ()
     resume: str | None = None
+    cause: Cause | None = None

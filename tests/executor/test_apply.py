@@ -35,6 +35,7 @@ def test_a_saved_plan_stops_at_a_waiting_step_and_the_next_plan_goes_on(project)
         ["top"],
         ["last"],
     ]
+    assert result["cause"] == "waiting"
     project.plan()
     project.execute()
     assert project.ran == ["create a", "create b", "create c"]
@@ -128,6 +129,22 @@ def test_destructive_changes_are_refused_before_anything_runs(project, flags, co
     project.plan()
     project.run("lely-exec", "apply", *flags, "plan.lp", "--yes", code=code)
     assert project.ran == ([] if code else ["create a", "delete x", "delete y"])
+
+
+def test_a_refusal_gives_a_pipeline_its_cause(project):
+    project.config(TWO.replace("b: two", "x: null"))
+    (project.world / "x").write_text("data")
+    project.plan()
+
+    def cause(*flags):
+        return project.execute("-f", "json", *flags, code=2).json["cause"]
+
+    assert cause() == "destructive"
+    assert cause("--from", "nowhere") is None
+    (project.world / "a").write_text("theirs")
+    assert cause("--allow-destructive") == "unusable"
+    project.edit("lely.yml", "a: one", "a: other")
+    assert cause() == "unusable"
 
 
 def test_a_failure_stops_the_run_and_prints_the_command_that_finishes_it(project):

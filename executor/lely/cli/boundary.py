@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from lely.errors import LelyError, Refused
 from lely.render.terminal import plan_lines, result_lines
 from lely.secrets import TOKEN_VARIABLES, vault
@@ -11,7 +13,7 @@ from lely.system import files, signals
 from lely.system.console import Console, is_stdout
 from lely_ir import codec
 from lely_ir.plan import Plan
-from lely_ir.result import Command, Outcome, Result
+from lely_ir.result import Command, Result
 
 EXIT_CODES = {"done": 0, "failed": 1, "refused": 2}
 _UNFINISHED = "the run began and has not ended: it is still going, or it was killed"
@@ -66,8 +68,9 @@ def run(
             signals.state.shielded = True
         except (Exception, signals.Stopped) as error:
             signals.state.shielded = True
-            outcome: Outcome = "refused" if isinstance(error, Refused) else "failed"
-            result = Result(kind, outcome, vault.scrub(_message(error)))
+            result = Result(kind, "failed", vault.scrub(_message(error)))
+            if isinstance(error, Refused):
+                result = replace(result, outcome="refused", cause=error.cause)
             shown = isinstance(error, Reported)
         if isinstance(result, int):
             console.end_with(result)

@@ -25,9 +25,9 @@ def read_plan(path: Path) -> tuple[Plan, bytes]:
             data = file.read(codec.MAX_BYTES + 1)
         return codec.decode_plan(data), data
     except OSError as error:
-        raise Refused(f"cannot read the plan {path}: {error.strerror}") from None
+        raise Refused(f"cannot read the plan {path}: {error.strerror}", cause="unusable") from None
     except codec.FormatError as error:
-        raise Refused(f"cannot use {path}: {error}") from None
+        raise Refused(f"cannot use {path}: {error}", cause="unusable") from None
 
 
 def signers_files(args: Namespace) -> list[Path]:

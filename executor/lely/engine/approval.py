@@ -30,7 +30,7 @@ def differences(approved: Planned, fresh: Planned) -> list[str]:
 def refusal(found: Sequence[str]) -> Refused:
     more = [f"… and {len(found) - _MOST_SHOWN} more"] if len(found) > _MOST_SHOWN else []
     lines = ["this is not what was reviewed:", *found[:_MOST_SHOWN], *more]
-    return Refused("\n".join([*lines, "Make a new plan and have it reviewed."]))
+    return Refused("\n".join([*lines, "Make a new plan and have it reviewed."]), cause="unusable")
 
 
 def moved_inputs(approved: Sequence[Input], fresh: Sequence[Input]) -> Iterator[str]:

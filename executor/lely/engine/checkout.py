@@ -100,26 +100,30 @@ class WorkTree:
         if now.content != planned.content:
             raise Refused(
                 f"the checkout is not the one that was planned: {self._difference(planned, now)}. "
-                "Check out the planned commit, or plan again"
+                "Check out the planned commit, or plan again",
+                cause="unusable",
             )
 
     def hold_to(self, planned: Checkout, steps: Iterable[Step]) -> None:
         if planned.dirty:
             raise Refused(
                 f"the plan was made with uncommitted changes: {listed(planned.dirty)}. "
-                "Commit them and plan again"
+                "Commit them and plan again",
+                cause="unusable",
             )
         now = self._tracked()
         if now.dirty:
             raise Refused(
                 f"the checkout has uncommitted changes: {listed(now.dirty)}. "
-                "Undo them, or commit them and plan again"
+                "Undo them, or commit them and plan again",
+                cause="unusable",
             )
         if moved := sorted(
             {*map(_printable, now.absent_submodules)} ^ {*planned.absent_submodules}
         ):
             raise Refused(
-                f"submodules are not checked out as they were for the plan: {listed(moved)}"
+                f"submodules are not checked out as they were for the plan: {listed(moved)}",
+                cause="unusable",
             )
         self.hold_commit_to(planned, now)
         ours, generated = made.read(self._root, now.tree), set(planned.generated)
@@ -130,7 +134,8 @@ class WorkTree:
             if differing := {p for p in differing if p not in found or found[p] != ours.get(p)}:
                 raise Refused(
                     f'step "{name}" would upload untracked files that are not as they were for '
-                    f"the plan: {listed(sorted(differing))}. Undo that, or plan again"
+                    f"the plan: {listed(sorted(differing))}. Undo that, or plan again",
+                    cause="unusable",
                 )
 
     def _written_since(

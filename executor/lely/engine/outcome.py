@@ -11,9 +11,10 @@ from lely_ir.result import Result, State, StepResult
 
 
 def stopped_at(step: Step, error: BaseException) -> StepResult:
-    state: State = "refused" if isinstance(error, Refused) else "failed"
-    message = str(error).encode(errors="backslashreplace").decode()
-    return StepResult(step.name, step.uses, state, vault.scrub(message))
+    message = vault.scrub(str(error).encode(errors="backslashreplace").decode())
+    if isinstance(error, Refused):
+        return StepResult(step.name, step.uses, "refused", message, cause=error.cause)
+    return StepResult(step.name, step.uses, "failed", message)
 
 
 def result_of(
@@ -36,4 +37,5 @@ def result_of(
         refused=named("refused"),
         not_started=named("not_started"),
         steps=tuple(steps),
+        cause=stop.cause if stop else None,
     )

@@ -136,7 +136,10 @@ class Run:
         session, review = self._session, self.permission.review
         if isinstance(planned, Waiting) and review is None:
             way_on = "apply without a file" if planned.every_deploy else "plan again to review it"
-            raise Refused(f"it was {planned.reason}, so nobody has seen what it does; {way_on}")
+            raise Refused(
+                f"it was {planned.reason}, so nobody has seen what it does; {way_on}",
+                cause="waiting",
+            )
         fresh = session.plan(step)
         record = fresh.record
         if isinstance(planned, Ready) or isinstance(record, Waiting):
@@ -168,7 +171,8 @@ class Run:
             names = [approval.names_of(step, change)[0] for step, change in refused]
             raise Refused(
                 f"destructive changes are not allowed: {listed(names, 20)}. Pass "
-                "--allow-destructive for all of them, or --allow-destructive=STEP:KEY for each"
+                "--allow-destructive for all of them, or --allow-destructive=STEP:KEY for each",
+                cause="destructive",
             )
 
     def _resolve_for_destroy(self) -> None:
@@ -221,7 +225,9 @@ def resume_at(plan: Plan, failed: str, start: str | None = None) -> str:
 
 def _hold(approved: Ready | Waiting, fresh: Fresh) -> None:
     if isinstance(fresh.record, Waiting):
-        raise Refused(f"it is {fresh.record.reason}, and no step of this run will give that")
+        raise Refused(
+            f"it is {fresh.record.reason}, and no step of this run will give that", cause="waiting"
+        )
     # A secret that was not set for the plan, and is now, is masked on one side only.
     if approval.differences(approved, fresh.record):
         approved = answers.masked(approved, "the plan")

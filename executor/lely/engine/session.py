@@ -79,9 +79,10 @@ def about(step: Step) -> Iterator[None]:
     """Names the step in an error that ends the whole command."""
     try:
         yield
+    except Refused as error:
+        raise Refused(f'step "{step.name}": {error}', cause=error.cause) from error
     except LelyError as error:
-        kind = Refused if isinstance(error, Refused) else LelyError
-        raise kind(f'step "{step.name}": {error}') from error
+        raise LelyError(f'step "{step.name}": {error}') from error
     except signals.Stopped as error:
         raise signals.Stopped(f'step "{step.name}": {error}', error.signum) from error
 

@@ -20,7 +20,8 @@ def check_files(plan: Plan, root: Path) -> None:
         changed += sorted(path for path in map(os.path.normpath, matches) if path not in held)
     if changed:
         raise Refused(
-            f"these files are not as they were for the plan: {listed(changed)}. Plan again"
+            f"these files are not as they were for the plan: {listed(changed)}. Plan again",
+            cause="unusable",
         )
 
 

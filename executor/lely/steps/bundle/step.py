@@ -62,7 +62,10 @@ class Bundle:
             if checked is None:
                 checked = _check(calls)
                 if any(change not in plan.changes for change in checked.planned.changes):
-                    raise Refused("the bundle's plan has changed since it was made; plan again")
+                    raise Refused(
+                        "the bundle's plan has changed since it was made; plan again",
+                        cause="unusable",
+                    )
             args = ["--auto-approve"] if any(c.destructive for c in checked.planned.changes) else []
             stdin = None
             if _plan_is_enough(checked):
