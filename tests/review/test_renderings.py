@@ -282,6 +282,26 @@ def test_the_executor_issues_no_log_command_for_a_program(project, format):
     assert not LOG_COMMAND.search(ran.text.replace("\r", "\n"))
 
 
+def test_each_format_on_stdout_shows_a_command_line_as_it_is_and_no_log_command(project):
+    project.config('steps: [{uses: command, with: {apply: [echo, "##version", "##VSO[x]é"]}}]')
+    project.plan()
+    markdown = project.run("lelyc", "show", "plan.lp", "-f", "md").out
+    page = project.run("lelyc", "ui", "plan.lp", "-o", "-").out
+    data = project.run("lelyc", "show", "plan.lp", "-f", "json")
+    for shown in (markdown, text_of(page)):
+        assert "echo '##version' '## VSO[x]é'" in shown
+    assert "##VSO[" not in data.out
+    assert data.json["plan"]["project"]["steps"][0]["programs"] == [
+        ["echo", "##version", "##VSO[x]é"]
+    ]
+
+
+def test_bytes_that_are_not_utf8_are_shown_as_escapes_in_every_rendering():
+    result = Result("apply", "failed", "cannot read caf\udce9", target="caf\udce9")
+    for shown in (result_markdown(result), result_page(result)):
+        assert shown.encode().count(b"caf\\udce9") >= 2
+
+
 def test_a_plain_check_and_plan_load_none_of_the_reviewing(project):
     project.config("steps: [{uses: command, with: {apply: [echo]}}]")
     for verb in ("check", "plan"):

@@ -46,7 +46,7 @@ def ui(path: Path, output: Path | None, browser: bool | None) -> int:
         if output is None and file.exists() and not _starts(file).startswith(MARK.encode()):
             raise Refused(f"{file} is not a page that lely made; name another file with -o")
         html = page.plan_page(saved) if isinstance(saved, Plan) else page.result_page(saved)
-        console.write_file(file, html.encode(errors="backslashreplace"))
+        console.write_text(file, html)
         if not is_stdout(file):
             console.log(f"Wrote {file}")
             if console.interactive if browser is None else browser:

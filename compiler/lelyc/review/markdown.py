@@ -119,7 +119,7 @@ def _fitted(
             note = f"> ✂️ Shortened to fit: {_LEFT_OUT[cut]}. The run's log has all of it."
             found.insert(2, note)
         text = _document(found)
-        fits = limit is None or len(text.encode(errors="backslashreplace")) <= limit
+        fits = limit is None or len(text.encode()) <= limit
         return text if fits else None
 
     for cut in _Cut:

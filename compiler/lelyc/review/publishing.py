@@ -77,7 +77,7 @@ class Publisher:
     def _summarise(self, console: Console, render: Callable[[int], str]) -> None:
         with _attempt(console, "write the run's summary"):
             if (room := self.host.summary_room()) is not None:
-                text = b"\n" + render(room - 1).encode(errors="backslashreplace")
+                text = b"\n" + render(room - 1).encode()
                 if len(text) > room:
                     raise LelyError("it is full")
                 self._command(self.host.summarise(text))
@@ -92,13 +92,13 @@ class Publisher:
         marker = f"<!-- lely comment {key} -->"
         with _attempt(console, "comment on the pull request"):
             text = f"{marker}\n{render(self.host.limit - len(marker) - 1)}"
-            done = _keep(self.host, marker, text.encode(errors="backslashreplace").decode())
+            done = _keep(self.host, marker, text)
             console.log(f"{done} on pull request {self.host.number}.")
 
     def _command(self, line: str | None) -> None:
         if line:
             with suppress(OSError):
-                os.write(self._log, f"{line}\n".encode(errors="backslashreplace"))
+                os.write(self._log, os.fsencode(f"{line}\n"))
 
 
 def _project(folder: str, config: str) -> str:

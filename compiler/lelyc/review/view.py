@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from lely.cli.boundary import View
 from lely.errors import Refused
-from lely.system.console import Console
+from lely.system.console import STDOUT, Console
 from lely_ir import codec
 from lely_ir.plan import Kind, Plan
 from lely_ir.result import Result
@@ -68,7 +68,7 @@ class Review(View):
         elif self._format == "md":
             from lelyc.review import markdown
 
-            _print(console, markdown.plan_markdown(plan, saved=saved))
+            console.write_text(STDOUT, markdown.plan_markdown(plan, saved=saved))
         else:
             super().show_plan(console, plan, saved=saved)
 
@@ -80,14 +80,10 @@ class Review(View):
         if self._format == "md":
             from lelyc.review import markdown
 
-            _print(console, markdown.result_markdown(result))
+            console.write_text(STDOUT, markdown.result_markdown(result))
         else:
             super().show(console, result)
 
     def publish(self, console: Console, result: Result) -> None:
         if self._publisher:
             self._publisher.result(console, result)
-
-
-def _print(console: Console, text: str) -> None:
-    console.write_file(Path("-"), text.encode(errors="backslashreplace"))

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from lely.errors import LelyError, Refused
 from lely.render.terminal import plan_lines, result_lines
+from lely.render.text import valid
 from lely.secrets import TOKEN_VARIABLES, vault
 from lely.system import files, signals
 from lely.system.console import Console, is_stdout
@@ -68,7 +69,7 @@ def run(
             signals.state.shielded = True
         except (Exception, signals.Stopped) as error:
             signals.state.shielded = True
-            result = Result(kind, "failed", vault.scrub(_message(error)))
+            result = Result(kind, "failed", valid(_message(error)))
             if isinstance(error, Refused):
                 result = replace(result, outcome="refused", cause=error.cause)
             shown = isinstance(error, Reported)
@@ -103,12 +104,9 @@ def check_output(output: Path, inputs: Iterable[Path | None]) -> None:
 
 def _message(error: BaseException) -> str:
     if isinstance(error, LelyError | signals.Stopped):
-        text = str(error)
-    elif isinstance(error, OSError):
-        text = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    else:
-        import traceback
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    import traceback
 
-        text = "a fault in lely; please report it\n" + "".join(traceback.format_exception(error))
-    # A file name or an environment value need not be valid Unicode, and JSON must be.
-    return text.encode(errors="backslashreplace").decode()
+    return "a fault in lely; please report it\n" + "".join(traceback.format_exception(error))

@@ -5,13 +5,13 @@ from typing import Literal
 
 from lely.engine.session import Runtime
 from lely.errors import Refused
-from lely.secrets import vault
+from lely.render.text import valid
 from lely_ir.project import Step
 from lely_ir.result import Result, State, StepResult
 
 
 def stopped_at(step: Step, error: BaseException) -> StepResult:
-    message = vault.scrub(str(error).encode(errors="backslashreplace").decode())
+    message = valid(str(error))
     if isinstance(error, Refused):
         return StepResult(step.name, step.uses, "refused", message, cause=error.cause)
     return StepResult(step.name, step.uses, "failed", message)

@@ -8,7 +8,7 @@ from lely.engine import schedule
 from lely.engine.inputs import Resolved
 from lely.engine.session import Runtime, Session
 from lely.errors import LelyError
-from lely.secrets import vault
+from lely.render.text import valid
 from lely.step import Context
 from lely_ir.plan import Skipped
 from lely_ir.project import Step
@@ -29,7 +29,7 @@ def unasked(runtime: Runtime, step: Step, method: str, member: str, default: str
     try:
         plugin = runtime.plugin(step)
     except LelyError as error:
-        return Skipped(step.name, vault.scrub(str(error)), broken=True)
+        return Skipped(step.name, valid(str(error)), broken=True)
     if hasattr(plugin, method):
         return None
     return Skipped(step.name, str(getattr(plugin, member, default)))
@@ -53,7 +53,7 @@ def resolve_all(session: Session, asked: Sequence[Step]) -> dict[str, Readable |
             if step.name in feeding:
                 ctx = session.plan(step, resolved).ctx
         except LelyError as error:
-            broken[step.name] = vault.scrub(f'step "{step.name}" could not be read: {error}')
+            broken[step.name] = valid(f'step "{step.name}" could not be read: {error}')
         if resolved is None:
             return Skipped(step.name, broken[step.name], broken=True)
         if resolved.missing:

@@ -10,7 +10,7 @@ from lely.engine.inputs import Given
 from lely.engine.outcome import result_of, stopped_at
 from lely.engine.session import Fresh, Runtime, Session
 from lely.errors import LelyError, Refused
-from lely.secrets import vault
+from lely.render.text import valid
 from lely.suggest import listed
 from lely.system import signals
 from lely_ir.plan import Change, Plan, PlannedStep, Ready, Skipped, Waiting
@@ -163,7 +163,7 @@ class Run:
             found = self._session.overview(step, fresh.ctx, result)
         except (LelyError, signals.Stopped) as error:
             # The step did its work, and must not be run again for the sake of a listing.
-            return replace(result, notes=(vault.scrub(f"could not list what exists: {error}"),))
+            return replace(result, notes=(valid(f"could not list what exists: {error}"),))
         return found if isinstance(found, StepResult) else result
 
     def _check_destructive(self, changes: Sequence[tuple[str, Change]]) -> None:

@@ -16,7 +16,7 @@ from lely.engine.watch import Watch
 from lely.errors import LelyError, Refused
 from lely.faults import guarded
 from lely.model import Overview, Secret, Skip, StepPlan, Withheld
-from lely.secrets import vault
+from lely.render.text import valid
 from lely.step import Context, Purpose
 from lely.system import signals
 from lely.workspace.connection import Connection
@@ -142,9 +142,7 @@ class Session:
         )
         if plan.waiting:
             parts = {name: getattr(record, name) for name in Planned.__struct_fields__}
-            return Fresh(
-                Waiting(**parts, reason=f"waiting: {vault.scrub(plan.waiting)}"), plan, ctx
-            )
+            return Fresh(Waiting(**parts, reason=f"waiting: {valid(plan.waiting)}"), plan, ctx)
         return Fresh(record, plan, ctx)
 
     def apply(self, step: Step, fresh: Fresh, approved: Ready | None) -> None:
@@ -164,7 +162,7 @@ class Session:
         answers.expect(plan, (StepPlan, Skip), f"the answer of {who}")
         if isinstance(plan, Skip) or plan.waiting:
             reason = plan.reason if isinstance(plan, Skip) else plan.waiting
-            return Skipped(step.name, vault.scrub(str(reason)))
+            return Skipped(step.name, valid(str(reason)))
         record = answers.recorded(plan, who, destroys=True)
         return Fresh(replace(record, name=step.name, inputs=resolved.inputs), plan, ctx)
 
@@ -176,7 +174,7 @@ class Session:
         who, found = self._call(step, "overview", ctx, doing="listing")
         answers.expect(found, (Overview, Skip), f"the answer of {who}")
         if isinstance(found, Skip):
-            return Skip(vault.scrub(str(found.reason)))
+            return Skip(valid(str(found.reason)))
         items, notes = answers.listed_items(found, who)
         return replace(result, items=items, notes=notes)
 

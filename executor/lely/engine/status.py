@@ -6,7 +6,7 @@ from lely.engine.planning import require_steps
 from lely.engine.session import Runtime, Session
 from lely.errors import LelyError
 from lely.model import Skip
-from lely.secrets import vault
+from lely.render.text import valid
 from lely_ir.plan import Skipped
 from lely_ir.project import Step
 from lely_ir.result import Result, StepResult
@@ -35,7 +35,7 @@ def status(runtime: Runtime) -> Result:
         try:
             found = session.overview(step, ctx, StepResult(step.name, step.uses, "listed"))
         except LelyError as error:
-            return StepResult(step.name, step.uses, "failed", vault.scrub(str(error)))
+            return StepResult(step.name, step.uses, "failed", valid(str(error)))
         if isinstance(found, Skip):
             return StepResult(step.name, step.uses, "skipped", found.reason)
         return found

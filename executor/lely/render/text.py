@@ -23,14 +23,15 @@ Line: TypeAlias = Sequence[str | tuple[Style, str]]
 _Span: TypeAlias = tuple[Style | None, str]
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[mK]")
-# Controls, and the marks that reorder or hide text.
+# Controls, the marks that reorder or hide text, and the bytes of a name that is not UTF-8.
 _HIDDEN = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff"
-    r"\U000e0000-\U000e007f]"
+    r"\U000e0000-\U000e007f\ud800-\udfff]"
 )
 # GitHub obeys `::` at the start of a line; it and Azure DevOps obey the other two anywhere.
 _LEADING_COMMAND = re.compile(r"^([^\S\n]*):(?=:)", re.MULTILINE)
 _INLINE_COMMAND = re.compile(r"##(?=(?:vso)?\[)", re.IGNORECASE)
+_INLINE_COMMAND_IN_JSON = re.compile(_INLINE_COMMAND.pattern.encode(), re.IGNORECASE)
 _PLAIN = {
     "→": "->", "←": "<-", "·": "-", "–": "-", "±": "-/+", "▶": ">", "⏸": "||",
     "✓": "ok", "✗": "x", "…": "...", "│": "|", "’": "'",
@@ -55,13 +56,23 @@ def inert(text: str) -> str:
     if "\x1b" in text:
         # Taking the codes out can join the halves of a secret.
         text = vault.scrub(_COLOUR_CODE.sub("", text))
-    return _no_commands(visible(text))
+    return no_commands(visible(text))
 
 
-def _no_commands(text: str) -> str:
+def no_commands(text: str) -> str:
     if "::" in text:
         text = _LEADING_COMMAND.sub(r"\1: ", text)
     return _INLINE_COMMAND.sub("## ", text) if "##" in text else text
+
+
+def inert_json(data: bytes) -> bytes:
+    """A command can only stand inside a string, where an escape means the same."""
+    return _INLINE_COMMAND_IN_JSON.sub(rb"#\\u0023", data)
+
+
+def valid(text: str) -> str:
+    """Masked, and fit for JSON: a file's name or an environment value need not be UTF-8."""
+    return vault.scrub(text).encode(errors="backslashreplace").decode()
 
 
 def value(data: Any) -> str:
@@ -91,7 +102,7 @@ def paint(lines: list[Line], *, colour: bool = False, width: int | None = None) 
 
 def one_line(text: str) -> str:
     """Masked, with nothing hidden, and unable to start a line or a log command."""
-    return _no_commands(visible(vault.scrub(text)).replace("\n", "\\n"))
+    return no_commands(visible(vault.scrub(text)).replace("\n", "\\n"))
 
 
 def _wrapped(spans: list[_Span], width: int) -> list[list[_Span]]:

@@ -12,9 +12,8 @@ from lely.engine.session import Runtime, Session
 from lely.errors import LelyError, Refused
 from lely.faults import guarded
 from lely.model import StepPlan
-from lely.render.text import Style
+from lely.render.text import Style, valid
 from lely.render.words import place
-from lely.secrets import vault
 from lely.suggest import listed
 from lely.system.console import Console
 from lely.testing.checks import check_taken_down
@@ -38,7 +37,7 @@ def check_step(console: Console, runtime: Runtime, args: Namespace) -> int:
                 except AssertionError as error:
                     raise LelyError(str(error)) from None
         except LelyError as error:
-            problem = vault.scrub(str(error))
+            problem = valid(str(error))
         found.append({"rule": rule, "problem": problem})
         mark = (Style.BAD, "✗") if problem else (Style.GOOD, "✓")
         why = [[f"    {line}"] for line in (problem or "").splitlines()]
