@@ -2,7 +2,7 @@
 
 import pytest
 
-from lely.errors import LelyError
+from lely.errors import LelyError, Refused
 from tables.scenarios import RETYPED, TRIPS, trips
 from tables.workspace.server import Cut
 
@@ -218,8 +218,10 @@ def test_a_policy_that_appears_after_review_makes_the_plan_stale(lab):
     reviewed = lab.plan()
     lab.entry("trips").policies.append(("eu_only", "ROW_FILTER"))
 
-    with pytest.raises(LelyError, match=r"stale: the policies of main\.fleet\.trips"):
+    with pytest.raises(Refused, match=r"stale: the policies of main\.fleet\.trips") as refusal:
         lab.execute(reviewed)
+
+    assert refusal.value.cause == "unusable"
 
 
 def test_policies_that_cannot_be_read_only_warn(lab):

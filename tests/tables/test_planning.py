@@ -20,6 +20,7 @@ def blocked(lab):
     with pytest.raises(Refused, match="nothing was changed") as refusal:
         lab.execute(reviewed)
     assert len(lab.workspace.writes) == before
+    assert refusal.value.cause == "unusable"
     return str(refusal.value)
 
 

@@ -30,10 +30,6 @@ _COLUMNS = {
 _EXPIRY = f"current_timestamp() + INTERVAL {LOCK_MINUTES} MINUTES"
 
 
-class Locked(Refused):
-    """Another run holds the target's lock."""
-
-
 @dataclass(frozen=True)
 class Entry:
     """What became of one statement. Times are seconds since 1970."""
@@ -132,7 +128,7 @@ class History:
         held = self.holder()
         if held is None or held["holder"] != self._holder:
             who = f"run {held['holder']}, until {held['expires_at']}" if held else "another run"
-            raise Locked(
+            raise Refused(
                 f'the tables of target "{self._target}" are locked by {who}. Wait for it, or, if '
                 "it is dead, release the lock with `lely stevin force-unlock`"
             )

@@ -16,13 +16,10 @@ from lely.system import signals
 _MOST_SHOWN = 600
 
 
-class Blocked(Refused):
-    """The plan holds a change that lely cannot make."""
-
-
 def refuse_blocked(statements: Sequence[Statement]) -> None:
     if stops := [f"{s.object}: {s.title}" for s in statements if s.sql is None]:
-        raise Blocked("\n".join(["nothing was changed, as some changes cannot be made:", *stops]))
+        lines = ["nothing was changed, as some changes cannot be made:", *stops]
+        raise Refused("\n".join(lines), cause="unusable")
 
 
 def _runs_alone(lane: list[Statement]) -> bool:

@@ -25,10 +25,6 @@ from lely_ir.tables import Desired, Schema, kind_of, schema_of
 _MOST_PARALLEL = 128
 
 
-class Stale(Refused):
-    """The workspace is no longer the one that the plan was made from."""
-
-
 @dataclass(frozen=True, slots=True)
 class TablesOptions:
     #: The stevin.yml, or its folder. By default, the first one found from this config upwards.
@@ -181,7 +177,8 @@ def _hold(migration: Migration, plan: StepPlan, state: Mapping[str, str]) -> Non
     moved = [c.key for c in showing.changes(migration) if approved(c) not in planned]
     moved += (n for n, digest in migration.fingerprints().items() if state.get(n, digest) != digest)
     if moved or migration.waiting:
-        raise Stale(
+        raise Refused(
             f"the plan is stale: {listed([*moved, *migration.waiting])} changed after it was made. "
-            "Make a new plan and have it reviewed."
+            "Make a new plan and have it reviewed.",
+            cause="unusable",
         )
