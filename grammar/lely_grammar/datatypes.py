@@ -2,6 +2,7 @@
 
 import re
 from functools import cache, lru_cache
+from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,12 @@ PLAIN = frozenset(
     | {"date", "timestamp", "timestamp_ntz", "variant", "void"}
 )
 SIZED = frozenset({"decimal", "char", "varchar"})
+INTERVALS = frozenset(
+    f"interval {' to '.join(span)}"
+    for units in (("year", "month"), ("day", "hour", "minute", "second"))
+    for size in (1, 2)
+    for span in combinations(units, size)
+)
 _MOST_DIGITS = 38
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
@@ -62,6 +69,15 @@ def _type(tree: Any, depth: int) -> DataType:
             return Map(*(_type(child, depth + 1) for child in tree.children))
         case "struct":
             return Struct(tuple(_field(child, depth + 1) for child in tree.children))
+        case "interval":
+            if (kind := f"interval {' to '.join(tree.children).lower()}") not in INTERVALS:
+                problem = "an interval is YEAR TO MONTH, DAY TO SECOND, or a part of one of those"
+                raise MalformedType(problem, tree.children[0].start_pos)
+            return kind
+        case "spatial":
+            if (name := tree.children[0].lower()) not in ("geography", "geometry"):
+                raise MalformedType(f"{name} does not take ANY", tree.children[0].start_pos)
+            return f"{name}(any)"
     return _scalar(*tree.children)
 
 

@@ -224,6 +224,21 @@ def test_a_seed_cell_too_small_for_its_float_is_not_read_as_zero(load):
     assert "1e-300" in found.message
 
 
+def test_a_seed_fills_the_column_of_exactly_its_name(load):
+    columns = "columns: [{name: a, type: int}, {name: ' a', type: int}, {name: 'b ', type: int}]"
+
+    table = only(load({"t.yml": f"{HEAD}{columns}\nseed: t.csv", "t.csv": "a,b \n1,2"}))
+
+    assert table.seed.columns == ("a", "b ")
+
+
+@pytest.mark.parametrize("kind", ["interval year to day", "interval second to hour", "int(any)"])
+def test_a_type_that_databricks_lacks_is_refused(load, kind):
+    loaded = load({"t.yml": f"{HEAD}columns: [{{name: a, type: {kind}}}]"})
+
+    assert "is not a type" in loaded.report.summary()
+
+
 def test_a_query_in_a_sql_spec_stays_as_written(load):
     query = "select  'a;  b' /* c */ from ${catalog}.s.t qualify odd(syntax) ~~ 1"
 

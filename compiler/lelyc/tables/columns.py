@@ -18,6 +18,7 @@ FIELD_KEYS = ("name", "type", "nullable", "comment", "renamed_from")
 COLUMN_KEYS = (*FIELD_KEYS, "using", "tags", "mask", "identity", "generated", "default")
 GOVERNED_KEYS = ("name", "comment", "tags", "mask")
 CONSTRAINT_KEYS = ("primary_key", "check", "foreign_key")
+COMMON_TYPES = syntax.PLAIN | syntax.SIZED
 #: The `manage` switch that each key falls under.
 SWITCHES = {
     "grants": "grants",
@@ -96,8 +97,6 @@ class ColumnReader:
         self.managed(node)
         if (name := reader.words(keys.get("name"), "`name`")) is None:
             return None
-        if name != name.strip():
-            reader.error(keys["name"], f'"{name}" begins or ends with a space')
         path = (*above, name)
         self.places["columns", *path] = keys["name"].span
         found: dict[str, Any] = {}
@@ -155,13 +154,10 @@ class ColumnReader:
             help = "inside { } or [ ], quote a type that holds a comma" if cut else None
             self.reader.error(at, f'"{text[:80]}" is not a type: {error}', help)
             return "string"
-        if not isinstance(kind, str) or kind not in syntax.PLAIN:
-            for _, field in datatypes.walk([Field("", kind)]):
-                name = datatypes.sized(field.type)[0] if isinstance(field.type, str) else "string"
-                if name not in syntax.PLAIN and name not in syntax.SIZED:
-                    near = closest(name, syntax.PLAIN | syntax.SIZED)
-                    help = f'did you mean "{near}"?' if near else "it is sent as it is written"
-                    source.warning(span, f'"{name}" is not a type that lely knows', help)
+        for name in sorted(scalars_in(kind) - COMMON_TYPES - syntax.INTERVALS):
+            near = closest(name, COMMON_TYPES)
+            help = f'did you mean "{near}"?' if near else "it is sent as it is written"
+            source.warning(span, f'"{name}" is not a type that lely knows', help)
         return kind
 
     def binding(self, node: Node | None, what: str, more: str) -> Binding | Removed | None:
@@ -232,6 +228,13 @@ class ColumnReader:
         table = reader.name(keys.get("references"), "`references`")
         targets = reader.texts(keys.get("referenced_columns"), "`referenced_columns`")
         return ir.ForeignKey(columns, table, targets, name) if table else None
+
+
+def scalars_in(kind: DataType) -> set[str]:
+    """The names of the scalar types that a type is or holds, without their sizes."""
+    if isinstance(kind, str):
+        return {kind.partition("(")[0]}
+    return {name for part in datatypes.parts(kind) for name in scalars_in(part.type)}
 
 
 def _in_angles(found: list[tokens.Token], comma: tokens.Token) -> bool:

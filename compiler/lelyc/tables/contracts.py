@@ -18,6 +18,7 @@ from lely_ir.tables import DataType, Field, Labels, Manage, Table, schema_of
 from lelyc.config.files import Files
 from lelyc.config.model import is_null, noun
 from lelyc.diagnostics import Source
+from lelyc.tables.columns import COMMON_TYPES, scalars_in
 from lelyc.tables.reader import Reader
 from lelyc.tables.variables import Variables
 
@@ -339,11 +340,9 @@ class _Contract:
 
 
 def _databricks_type(text: str) -> DataType | None:
+    """An interval is not taken for one: other databases spell theirs alike."""
     with suppress(syntax.MalformedType):
-        kind = syntax.parse(text) if text else ""
-        scalars = (f.type for _, f in datatypes.walk([Field("", kind)]) if isinstance(f.type, str))
-        known = syntax.PLAIN | syntax.SIZED
-        if all(datatypes.sized(scalar)[0] in known for scalar in scalars):
+        if text and scalars_in(kind := syntax.parse(text)) <= COMMON_TYPES:
             return kind
     return None
 

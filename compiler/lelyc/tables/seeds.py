@@ -14,6 +14,7 @@ from pathlib import Path
 from lely.steps.tables import datatypes
 from lely.steps.tables.seeds import FALSE, TRUE
 from lely.suggest import hint
+from lely_grammar.datatypes import INTERVALS
 from lely_grammar.nodes import Map, Node, Scalar, Span, point
 from lely_ir.tables import Field, Seed, Table
 from lelyc.config.files import Files
@@ -23,6 +24,7 @@ from lelyc.tables.reader import Reader
 
 MAX_ROWS = 1000
 _SEPARATORS = ",;\t|"
+_UNSEEDABLE = INTERVALS | {"variant", "void"}
 _BITS = {"tinyint": 7, "smallint": 15, "int": 31, "bigint": 63}
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
 _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
@@ -70,9 +72,10 @@ def read(node: Node, table: Table, folder: Path, reader: Reader, files: Files) -
     columns = _columns(sheet, table)
     if files.report.errors_so_far > before:
         return None
+    seeded = {column.name for column in columns}
     for column in table.columns:
         supplied = column.default or column.identity or column.generated
-        if not (column.nullable or supplied or column in columns):
+        if not (column.nullable or supplied or column.name in seeded):
             reader.error(node, f'the seed has no "{column.name}", which is NOT NULL')
     for row in sheet.rows:
         for column, cell in zip(columns, row, strict=True):
@@ -179,25 +182,26 @@ def _rows(source: Source, separator: str) -> Iterator[list[_Cell]]:
 
 
 def _columns(sheet: _Sheet, table: Table) -> list[Field]:
-    known = {_key(column.name): column for column in table.columns}
-    found: list[Field] = []
+    exact = datatypes.by_name(table.columns)
+    alike = {_key(column.name): column for column in table.columns}
+    found: dict[str, Field] = {}
     for cell in sheet.header:
         name, help = cell.text or "", None
-        column = known.get(_key(name))
+        column = exact.get(name.lower()) or alike.get(_key(name))
         if column is None:
             problem = f'the table has no column "{name}"' if name else "this column has no name"
             help = hint(name, (c.name for c in table.columns), "columns")
-        elif column in found:
+        elif column.name in found:
             problem = f'the seed has "{name}" twice'
-        elif not isinstance(column.type, str) or column.type in ("variant", "void"):
+        elif not isinstance(column.type, str) or column.type in _UNSEEDABLE:
             problem = f'a seed cannot fill "{name}", which is {datatypes.shown(column.type)}'
         elif column.generated or (column.identity and column.identity.always):
             problem = f'a seed cannot fill "{name}", which the table computes'
         else:
-            found.append(column)
+            found[column.name] = column
             continue
         sheet.source.error(cell.span, problem, help)
-    return found
+    return list(found.values())
 
 
 def _misfit(cell: str | None, column: Field, continental: bool) -> str | None:

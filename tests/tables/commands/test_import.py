@@ -62,7 +62,7 @@ def test_awkward_text_survives_an_import(stevin, lab, format):
     (lab.root / "stevin.yml").unlink()
     lab.sql("CREATE SCHEMA $S")
     for number, said in enumerate([*AWKWARD, "costs ${price}"]):
-        column = f"{word(said.strip().partition(chr(13))[0])} INT COMMENT {text(said)}"
+        column = f"{word(said.partition(chr(13))[0])} INT COMMENT {text(said)}"
         lab.sql(f"CREATE TABLE $S.t{number} ({column}) COMMENT {text(said)} {MAPPED}")
         lab.sql(f"ALTER TABLE $S.t{number} SET TAGS ({text(said)} = {text(said)})")
 
@@ -143,6 +143,23 @@ def test_awkward_names_and_queries_survive_an_import(stevin, lab, format):
 
     assert planned() == claims(*names, "t", "v")
     assert not list(lab.root.glob("tables/nul.*"))
+
+
+@pytest.mark.parametrize("format", ["yaml", "sql"])
+def test_rare_types_and_names_with_outer_spaces_survive_an_import(stevin, lab, format):
+    lab.sql(
+        "CREATE SCHEMA $S",
+        "CREATE TABLE $S.spans (a INTERVAL DAY TO SECOND, b ARRAY<INTERVAL YEAR>, "
+        "c STRUCT<interval: INTERVAL HOUR TO MINUTE NOT NULL, day: INTERVAL MONTH>)",
+        "CREATE TABLE $S.places (a GEOMETRY(ANY), b GEOGRAPHY(4326))",
+        "CREATE TABLE $S.spaced (` a ` INT NOT NULL, a STRUCT<`b `: INT>, "
+        f"CONSTRAINT k PRIMARY KEY (` a `)) CLUSTER BY (` a `) {MAPPED}",
+    )
+
+    stevin("import", "main.fleet", "-f", format)
+
+    assert planned() == claims("spans", "places", "spaced")
+    assert "interval" not in stevin("validate").err
 
 
 def test_import_leaves_a_project_that_validates(stevin, lab):
