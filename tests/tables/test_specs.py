@@ -239,6 +239,21 @@ def test_a_type_that_databricks_lacks_is_refused(load, kind):
     assert "is not a type" in loaded.report.summary()
 
 
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("$${catalog} $$<catalog>", "$main $$<catalog>"),
+        ("${ catalog } ${1} ${a-b} ${é} ${a.}", "${ catalog } ${1} ${a-b} ${é} ${a.}"),
+    ],
+)
+def test_a_dollar_sign_means_what_it_means_to_stevin(load, written, read):
+    sql = f"CREATE TABLE main.s.u (id INT) COMMENT '{written}'"
+
+    loaded = load({"t.yml": f"{ID}comment: '{written}'", "u.sql": sql})
+
+    assert [table.comment for table in loaded.desired.objects] == [read, read]
+
+
 def test_a_query_in_a_sql_spec_stays_as_written(load):
     query = "select  'a;  b' /* c */ from ${catalog}.s.t qualify odd(syntax) ~~ 1"
 

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable, Mapping
 from lely.steps.tables.resolving import PLACEHOLDER
 from lely.suggest import hint
 
-REFERENCE = re.compile(r"\$\{\s*([\w.-]+)\s*\}")
+REFERENCE = re.compile(r"\$\{([\w.-]+)\}")
+#: stevin takes only these for references, so its specs hold others, such as `${1}`, as text.
+_SURELY_A_NAME = re.compile(r"(var|resources)\..*|[a-z_]\w*(\.[a-z_]\w*)*", re.ASCII | re.I)
 
 
 class Undefined(Exception):
@@ -50,6 +52,8 @@ class Variables:
             elif (value := self._bundle(reference)) is not None:
                 self.assumed[reference] = value
         except KeyError:
+            if not _SURELY_A_NAME.fullmatch(written):
+                return f"${{{written}}}"
             raise Undefined(
                 f'there is no variable "{name}"', hint(name, self._names, "variables")
             ) from None
