@@ -244,9 +244,10 @@ def test_a_type_that_databricks_lacks_is_refused(load, kind):
     [
         ("$${catalog} $$<catalog>", "$main $$<catalog>"),
         ("${ catalog } ${1} ${a-b} ${é} ${a.}", "${ catalog } ${1} ${a-b} ${é} ${a.}"),
+        ("${dollar}{catalog}", "${catalog}"),
     ],
 )
-def test_a_dollar_sign_means_what_it_means_to_stevin(load, written, read):
+def test_a_dollar_sign_keeps_stevins_meaning_and_has_a_literal(load, written, read):
     sql = f"CREATE TABLE main.s.u (id INT) COMMENT '{written}'"
 
     loaded = load({"t.yml": f"{ID}comment: '{written}'", "u.sql": sql})

@@ -7,6 +7,9 @@ from lely.steps.tables.resolving import PLACEHOLDER
 from lely.suggest import hint
 
 REFERENCE = re.compile(r"\$\{([\w.-]+)\}")
+#: Gives "$" unless the project defines it. The config's `$${` cannot serve: to stevin, `$${price}`
+#: is a dollar sign and then the price.
+DOLLAR = "${dollar}"
 #: stevin takes only these for references, so its specs hold others, such as `${1}`, as text.
 _SURELY_A_NAME = re.compile(r"(var|resources)\..*|[a-z_]\w*(\.[a-z_]\w*)*", re.ASCII | re.I)
 
@@ -52,6 +55,8 @@ class Variables:
             elif (value := self._bundle(reference)) is not None:
                 self.assumed[reference] = value
         except KeyError:
+            if name == "dollar":
+                return "$"
             if not _SURELY_A_NAME.fullmatch(written):
                 return f"${{{written}}}"
             raise Undefined(

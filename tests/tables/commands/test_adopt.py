@@ -249,6 +249,11 @@ FILES = {
         [ALTER + "ALTER COLUMN a SET MASK $S.g USING COLUMNS (b)"],
         {"'${s}.f'": "{function: '${s}.g', using_columns: [b]}"},
     ),
+    "text that looks like a variable": (
+        HEAD + "comment: old ${1}\n" + PAIR,
+        ["COMMENT ON TABLE $S.t IS '${price}'"],
+        {"old ${1}": "${dollar}{price}"},
+    ),
     "a number as a key": (
         HEAD + PAIR + "tags: {2024: old}\n",
         [ALTER + "SET TAGS ('2024' = 'new')"],

@@ -59,9 +59,8 @@ def test_import_starts_a_project_whose_plan_is_only_claims(stevin, lab, format):
 
 @pytest.mark.parametrize("format", ["yaml", "sql"])
 def test_awkward_text_survives_an_import(stevin, lab, format):
-    (lab.root / "stevin.yml").unlink()
     lab.sql("CREATE SCHEMA $S")
-    for number, said in enumerate([*AWKWARD, "costs ${price}"]):
+    for number, said in enumerate([*AWKWARD, "costs ${price} $${catalog} ${1}"]):
         column = f"{word(said.partition(chr(13))[0])} INT COMMENT {text(said)}"
         lab.sql(f"CREATE TABLE $S.t{number} ({column}) COMMENT {text(said)} {MAPPED}")
         lab.sql(f"ALTER TABLE $S.t{number} SET TAGS ({text(said)} = {text(said)})")
@@ -108,8 +107,9 @@ def test_import_overwrites_nothing_and_leaves_others_tables_alone(stevin, lab):
 
 def test_a_spec_that_could_not_match_is_not_written(stevin, lab):
     lab.sql("CREATE SCHEMA $S", f"CREATE TABLE $S.t (a INT) COMMENT {text('${price}')}")
+    lab.write("stevin.yml", "targets: {dev: {vars: {dollar: USD}}}")
 
-    assert "dollar" in stevin("import", "main.fleet", code=1).out
+    assert "would not match" in stevin("import", "main.fleet", code=1).out
     assert "no schema" in stevin("import", "main.nowhere", code=1).err
     assert not list(lab.root.glob("tables/*"))
 
@@ -169,8 +169,9 @@ def test_import_leaves_a_project_that_validates(stevin, lab):
     stevin("validate")
 
     lab.configure("")
+    token = lab.workspace.env["DATABRICKS_TOKEN"]
     lab.sql(
-        f"CREATE FUNCTION $S.odd(x INT) RETURNS INT COMMENT {text('${x}')} RETURN $S.inner(x)",
+        f"CREATE FUNCTION $S.odd(x INT) RETURNS INT COMMENT '{token}' RETURN $S.inner(x)",
         "CREATE TABLE $S.more (a INT MASK $S.odd)",
     )
     assert list(api.import_schema("main.fleet").written) == ["main.fleet.more"]

@@ -81,7 +81,6 @@ def _texts(node: Node | None) -> list[str]:
 def _values(at: Site, specs: list[Spec]) -> dict[str, str]:
     """The references that these specs use, and the target's own variables."""
     project = at.loaded.project
-    target = project.targets.get(at.desired.target)
     texts = _texts(project.nodes.get("contract_roles"))
     for spec in specs:
         root = None if spec.path.suffix.lower() == ".sql" else project.files.parse(spec.source)
@@ -89,9 +88,7 @@ def _values(at: Site, specs: list[Spec]) -> dict[str, str]:
             # A seed's cells are taken as they are.
             said = (n for key, n in root.entries.items() if key != "seed" or isinstance(n, Scalar))
             texts += (text for node in said for text in _texts(node))
-    texts += (f"${{{name}}}" for name in (target.vars if target else ()))
-    references = list(dict.fromkeys(m[0] for text in texts for m in REFERENCE.finditer(text)))
-    return dict(zip(references, at.filled(references), strict=True))
+    return at.values(match[0] for text in texts for match in REFERENCE.finditer(text))
 
 
 def _roles(at: Site, values: Mapping[str, str]) -> dict[str, tuple[str, ...]] | None:

@@ -60,7 +60,7 @@ def import_schema(
         name, manage = at.name(schema, 2), at.desired.manage
         catalog = name.partition(".")[0]
         live = _read(at, name)
-        values = {"${catalog}": catalog, "${dollar}": "$"} if is_new else _values(at)
+        values = {"${catalog}": catalog} if is_new else _values(at)
         writer = writing.writer_for(manage, values, catalog)
         taken = {path.stem.lower() for path in folder.glob("*")}
         taken |= {Path(file).stem for file in (*project_file.NAMES, *_DEVICES)}
@@ -84,8 +84,7 @@ def import_schema(
             else:
                 done.notes += notes[name]
         if is_new:
-            dollar = any("${dollar}" in text for text in texts.values())
-            texts[project.path] = _project(folder, catalog, options, dollar)
+            texts[project.path] = _project(folder, catalog, options)
             done.project = project.path
         for path, text in texts.items():
             files.write(path, text.encode())
@@ -127,13 +126,11 @@ def _first_folder(project: project_file.Project) -> Path:
 def _values(at: Site) -> dict[str, str]:
     """The target's own variables, and the bundle's that name a catalog or a schema."""
     project = at.loaded.project
-    target = project.targets.get(at.desired.target, project_file.Target())
     theirs = project.bundle.variables() if project.bundle else ()
-    names = [*target.vars, *(name for name in theirs if name in ("catalog", "catalog_name"))]
+    names = [name for name in theirs if name in ("catalog", "catalog_name")]
     declared = project.bundle.resources(at.desired.target) if project.bundle else ()
     names += (f"resources.{key}.name" for key in declared if key.startswith("schemas."))
-    references = [f"${{{name}}}" for name in names]
-    return dict(zip(references, at.filled(references), strict=True))
+    return at.values(f"${{{name}}}" for name in names)
 
 
 def _read(at: Site, schema: str) -> Live:
@@ -275,8 +272,8 @@ def _remarks(thing: Object, live: Live) -> Iterator[str]:
         yield f"{thing.name}: it was seeded, and its spec has no `seed`"
 
 
-def _project(folder: Path, catalog: str, options: Options, dollar: bool) -> str:
-    target: dict[str, Any] = {"vars": {"catalog": catalog} | ({"dollar": "$"} if dollar else {})}
+def _project(folder: Path, catalog: str, options: Options) -> str:
+    target: dict[str, Any] = {"vars": {"catalog": catalog}}
     given = {"profile": options.profile, "warehouse_id": options.warehouse_id}
     target |= {key: value for key, value in given.items() if value}
     specs = [Path(os.path.relpath(folder)).as_posix()]

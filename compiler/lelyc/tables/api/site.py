@@ -1,7 +1,7 @@
 """A stevin project as a lely project of one step, signed in to its workspace."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,7 +29,7 @@ from lelyc.tables import loading
 from lelyc.tables import project as project_file
 from lelyc.tables.loading import Loaded
 from lelyc.tables.project import Project
-from lelyc.tables.variables import REFERENCE, Undefined
+from lelyc.tables.variables import DOLLAR, REFERENCE, Undefined
 
 STEP = "tables"
 _AT = ir.Position(1, 1)
@@ -167,6 +167,13 @@ class Site:
         )
         step = replace(self.runtime.project.steps[0], compiled=Compiled(asking).data())
         return [carrier.comment or "" for carrier in desired_of(self._context(step)).objects]
+
+    def values(self, references: Iterable[str]) -> dict[str, str]:
+        """What these references stand for, and those that any spec of this target may use."""
+        target = self.loaded.project.targets.get(self.desired.target, project_file.Target())
+        own = (f"${{{name}}}" for name in target.vars)
+        every = list(dict.fromkeys((*own, *references, DOLLAR)))
+        return dict(zip(every, self.filled(every), strict=True))
 
     def name(self, written: str, size: int) -> str:
         """A name from the command line, which may hold variables."""

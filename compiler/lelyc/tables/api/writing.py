@@ -13,7 +13,7 @@ from lely.steps.tables import datatypes, keeping, properties, quoting, tokens
 from lely_ir import tables as ir
 from lely_ir.tables import Binding, DataType, Field, Manage, Object, kind_of
 from lelyc.tables import columns, specs
-from lelyc.tables.variables import REFERENCE
+from lelyc.tables.variables import DOLLAR, REFERENCE
 
 Data = dict[str, Any]
 _SCHEMA = re.compile(r"resources\.schemas\..*\.name\b")
@@ -29,27 +29,16 @@ class Unwritable(LelyError):
 
 @dataclass(frozen=True)
 class Writer:
-    """`references` stand for a catalog, or for the last part of a `catalog.schema`.
-
-    `dollar` is a reference that stands for "$".
-    """
+    """`references` stand for a catalog, or for the last part of a `catalog.schema`."""
 
     manage: Manage
     references: Mapping[str, str]
-    dollar: str | None = None
 
     def text(self, text: str | None) -> str | None:
-        """Specs have no escape, but what a variable gives is not searched again."""
+        """What a variable gives is not searched again, so `${dollar}{x}` reads as `${x}`."""
         if text and vault.holds(text):
             raise Unwritable("it holds a secret, which must not be written to a file")
-        if not (text and REFERENCE.search(text)):
-            return text
-        if self.dollar is None:
-            raise Unwritable(
-                "it holds a literal ${…}, which a spec reads as a variable; "
-                'give each target the variable `dollar: "$"`, and try again'
-            )
-        return REFERENCE.sub(lambda match: f"{self.dollar}{match[0][1:]}", text)
+        return text and REFERENCE.sub(lambda match: DOLLAR + match[0][1:], text)
 
     def texts(self, texts: Iterable[str]) -> list[str | None]:
         return list(map(self.text, texts))
@@ -200,11 +189,10 @@ def writer_for(manage: Manage, values: Mapping[str, str], catalog: str) -> Write
     fitting = [reference for reference, value in values.items() if value.lower() == catalog]
     fitting = [one for one in fitting if not _SCHEMA.search(one)]
     fitting.sort(key=lambda reference: "catalog" not in reference)
-    dollar = next((reference for reference, value in values.items() if value == "$"), None)
     # A bundle gives its schemas another name in each development target.
     references = {
         f"{catalog}.{value.lower()}": reference
         for reference, value in values.items()
         if _SCHEMA.search(reference)
     }
-    return Writer(manage, references | ({catalog: fitting[0]} if fitting else {}), dollar)
+    return Writer(manage, references | ({catalog: fitting[0]} if fitting else {}))
