@@ -132,22 +132,83 @@ def test_a_role_with_no_rights_plans_the_same_with_a_scratch_server(db):
     assert columns(db) == ["id", "name"]
 
 
-def test_planning_runs_no_query_of_the_files_and_changes_no_role(db):
-    sets = """create function f() returns int language plpgsql
-        as $$ begin alter role deployer set work_mem = '9MB'; return 1; end $$;"""
+def function(body, name="f", returns="int"):
+    return f"""create function {name}() returns {returns} language plpgsql
+        as ${name}$ begin {body}; return null; end ${name}$;"""
 
-    db.plan(sets + "create materialized view m as select f() with data -- filled")
-    with pytest.raises(LelyError, match="changes a role or a database"):
-        db.plan(
-            sets + USERS + "create table t (n int) partition by list (n);"
-            "create table p partition of t for values in (f())"
-        )
 
-    with pytest.raises(LelyError, match="changes a role or a database"):
+#: Where Postgres calls `f` although no table has a row.
+CALLS = {
+    "bound": "create table t (n int) partition by list (n);"
+    "create table p partition of t for values in (f());",
+    "default": "create function g() returns int stable return f();"
+    "create table t (); alter table t add n int default g();",
+    "index": "create function g() returns int immutable language plpgsql"
+    " as 'begin return app.f(); end'; create table t (n int); create index on t ((n + g()));",
+}
+SETS = "alter role deployer set work_mem = '9MB'"
+
+
+@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("planner", ["deployer", "admin"])
+def test_a_function_that_runs_while_planning_lacks_the_planners_rights(db, call, planner):
+    import psycopg
+
+    with psycopg.connect(db.dsn) as working:
+        ends = function(f"perform pg_terminate_backend({working.info.backend_pid})")
+        with pytest.raises(LelyError, match=r"^schema/tables.sql:\d.*terminate"):
+            db.plan(ends + CALLS[call], scratch_dsn=Secret(db.server.dsn(user=planner)))
+
+        assert working.execute("select 1").fetchall() == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        (SETS, "permission denied"),
+        (f"reset role; {SETS}", 'cannot set parameter "role"'),
+        ("alter role current_user set work_mem = '9MB'", "changes a role"),
+        ("insert into app.later default values", "cannot fire deferred trigger"),
+        ("execute 'declare c cursor with hold for select 1'", "cannot create a cursor"),
+        ("create temporary table pg_class ()", "cannot create temporary"),
+    ],
+)
+def test_a_function_that_runs_while_planning_cannot_get_those_rights_later(db, body, said):
+    later = f"""{function(f"reset role; {SETS}", "at_commit", "trigger")} create table later ();
+        create constraint trigger t after insert on later initially deferred
+        for each row execute function at_commit();"""
+
+    with pytest.raises(LelyError, match=said):
+        db.plan(later + function(body) + CALLS["bound"])
+
+    assert db.run("select setconfig from pg_db_role_setting") == []
+
+
+def test_planning_fills_no_view_and_comments_on_no_database(db):
+    db.plan(function("raise 'called'") + "create materialized view m as select f() with data -- x")
+
+    with pytest.raises(LelyError, match="must be owner of database"):
         db.plan(f"comment on database {db.name} is 'planned'")
 
-    assert db.run("select objoid from pg_shdescription where description = 'planned'") == []
-    assert db.run("select setconfig from pg_db_role_setting") == []
+
+def test_a_function_may_work_out_a_bound_or_a_default(db):
+    db.deploy("create function f() returns int immutable return 7;" + CALLS["bound"])
+    db.run("insert into app.t values (7)")
+
+    assert db.run("select n from app.p") == [(7,)]
+
+
+def test_the_planner_itself_installs_the_extensions_in_any_order(db):
+    db.run("create schema extras")
+    # Only a superuser may install earthdistance.
+    plan = db.plan(
+        """create table t (at extras.earth); comment on extension cube is 'as pg_dump writes';
+        create extension earthdistance with schema extras; create extension cube schema extras;
+        create schema extras;""",
+        scratch_dsn=Secret(db.server.dsn()),
+    )
+
+    assert {"create-extension.earthdistance", "create-table.app.t"} < {c.key for c in plan.changes}
 
 
 def test_a_row_written_while_the_run_waits_for_its_lock_is_checked_too(db):

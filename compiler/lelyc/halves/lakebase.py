@@ -37,6 +37,12 @@ _NOT_DEPLOYED = (
     (r"alter\b.*\brename\b", "a rename", "write the new name, and list it under `renames`"),
     (r"alter\b.*\bowner\s+to\b", "an owner", "set owners in a step of their own"),
     (r"create\s+schema\b.*\b(?:authorization|grant)\b", "an owner or grant", "take it out"),
+    (r"create\s+schema\b.*\bcreate\b", "an object inside CREATE SCHEMA", "put a ; before it"),
+    (
+        r"create\s+policy\b[^(]*\b(?:current_user|current_role|session_user)\b",
+        "a policy for whoever loads it",
+        "name the role",
+    ),
     (
         r"create\s+(?:unlogged\s+)?table\b(?:[^()]|\([^()]*\))*?\bas\b",
         "the rows of a query",
@@ -51,6 +57,8 @@ _IDLE_WORDS = re.compile(
         ((?:\s+concurrently\b)?(?:\s+if\s+(?:not\s+)?exists\b)?)""",
     re.I | re.X,
 )
+# pg_dump writes these. They are not compared, and only an extension's owner may run them.
+_ON_AN_EXTENSION = re.compile(r"comment\s+on\s+extension\b", re.I)
 _UNFILLED = re.compile(r"create\s+materialized\b.*?(\bwith\s+(?:no\s+)?data)?\Z", re.I | re.S)
 _LONGEST_WAIT = 86_400
 
@@ -114,7 +122,8 @@ def _statements(file: Source, path: str) -> Iterator[SqlStatement]:
         for pattern, what, help in _NOT_DEPLOYED:
             if re.match(pattern, bare, re.I | re.S):
                 file.error(span, f"{what} in a schema file would not be deployed", help)
-        yield SqlStatement(path, line, column, _to_load(text[start:end].rstrip(), bare))
+        if not _ON_AN_EXTENSION.match(bare):
+            yield SqlStatement(path, line, column, _to_load(text[start:end].rstrip(), bare))
 
 
 def _to_load(text: str, bare: str) -> str:

@@ -16,6 +16,7 @@ from lely.steps.lakebase import (
     dependents,
     differ,
     judging,
+    loading,
     losses,
     names,
     ordering,
@@ -90,11 +91,11 @@ def read_files(ctx: Context[SchemaOptions], server: Server, live: Session) -> Wa
     if options.scratch_dsn:
         server = Server(from_dsn(options.scratch_dsn, "scratch_dsn"), options.lock_timeout)
     with scratch.database(server, live) as session:
-        scratch.load(session, live, msgspec.convert(ctx.compiled, SchemaFiles).statements, schemas)
+        loading.load(session, live, msgspec.convert(ctx.compiled, SchemaFiles).statements, schemas)
         renaming = renames.undo(session, live, options.renames, schemas)
         catalog = differ.inspect(session)
         for view in catalog.materialized_views.values():
-            view.definition = scratch.once_more(session, view.definition)
+            view.definition = loading.once_more(session, view.definition)
         unseen = _unseen(session, schemas)
     if outside := differ.keep(catalog, schemas):
         raise LelyError(f"the SQL files make {listed(outside)}, outside this step's `schemas`")
