@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lely.cli.boundary import Reported
-from lely.cli.flags import check_target
 from lely.errors import LelyError
 from lely.system.console import Console
 from lely_ir.project import Project
@@ -31,7 +30,6 @@ def compiler_for(config: Path | None, variables: Sequence[str] | None) -> Compil
 
 def compiled(console: Console, compiler: Compiler, target: str) -> Project:
     """Shows the diagnostics, and stops if any is an error."""
-    check_target(target)
     project = compiler.compile(target)
     console.show(compiler.report.lines(), stderr=True)
     if compiler.report.errors:

@@ -1,6 +1,7 @@
 """Plans and results to bytes and back. No other module knows the encodings."""
 
 import hashlib
+from codecs import BOM_UTF8
 from typing import Literal, TypeVar
 
 import msgspec
@@ -44,8 +45,7 @@ def encode_plan(plan: Plan, *, as_json: bool) -> bytes:
 
 
 def decode_plan(data: bytes) -> Plan:
-    if len(data) > MAX_BYTES:
-        raise FormatError(f"it is larger than {MAX_BYTES >> 20} MiB, the limit for a plan")
+    _check_size(data)
     if data.startswith(MAGIC) and len(data) > len(MAGIC):
         _check_version(data[len(MAGIC)])
         file = _decode(msgspec.msgpack.Decoder(_PlanFile), data[len(MAGIC) + 1 :])
@@ -77,6 +77,12 @@ def decode_result(data: bytes) -> Result:
     return _decode(msgspec.json.Decoder(Result), msgspec.json.encode(fields))
 
 
+def decode_saved(data: bytes) -> Plan | Result:
+    _check_size(data)
+    is_result = not data.startswith(MAGIC) and _header(data, "lely-plan").format == "lely-result"
+    return decode_result(data) if is_result else decode_plan(data)
+
+
 def encode_project(project: Project) -> bytes:
     return pretty({"format": "lely-project", "version": VERSION, "project": project})
 
@@ -91,15 +97,19 @@ def pretty(value: object) -> bytes:
 
 
 def _json_of(data: bytes, wanted: str) -> bytes:
-    data = data.removeprefix(b"\xef\xbb\xbf")
-    if not data.lstrip().startswith(b"{"):
-        raise FormatError(f"it is not a {wanted.replace('-', ' ')}" if data else "it is empty")
-    header = _decode(msgspec.json.Decoder(_Header), data)
+    header = _header(data, wanted)
     if header.format != wanted:
         found = f": it is a {header.format}" if header.format.startswith("lely-") else ""
         raise FormatError(f"it is not a {wanted}{found}".replace("lely-", "lely "))
     _check_version(header.version)
-    return data
+    return data.removeprefix(BOM_UTF8)
+
+
+def _header(data: bytes, wanted: str) -> _Header:
+    data = data.removeprefix(BOM_UTF8)
+    if not data.lstrip().startswith(b"{"):
+        raise FormatError(f"it is not a {wanted.replace('-', ' ')}" if data else "it is empty")
+    return _decode(msgspec.json.Decoder(_Header), data)
 
 
 def _decode(decoder: "msgspec.json.Decoder[_T] | msgspec.msgpack.Decoder[_T]", data: bytes) -> _T:
@@ -107,6 +117,11 @@ def _decode(decoder: "msgspec.json.Decoder[_T] | msgspec.msgpack.Decoder[_T]", d
         return decoder.decode(data)
     except (msgspec.MsgspecError, ValueError, TypeError, OverflowError, RecursionError) as error:
         raise FormatError(f"it is damaged or cut short ({error})") from None
+
+
+def _check_size(data: bytes) -> None:
+    if len(data) > MAX_BYTES:
+        raise FormatError(f"it is larger than {MAX_BYTES >> 20} MiB, the limit for a plan")
 
 
 def _check_version(version: int) -> None:

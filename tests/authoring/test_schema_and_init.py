@@ -137,14 +137,3 @@ def test_init_overwrites_nothing(surroundings):
     assert "overwrites nothing" in surroundings.run("lelyc", "init", code=2).err
     assert schema.read_text() == config.read_text() == "mine"
     assert "no databricks.yml" in surroundings.run("lelyc", "init", surroundings.home, code=1).err
-
-
-@pytest.mark.parametrize("program", ["lelyc", "lely"])
-def test_the_shell_completes_commands_and_flags(project, program):
-    def complete(line):
-        words = {"COMP_WORDS": f"{program} {line}", "COMP_CWORD": str(len(line.split()))}
-        env = words | {f"_{program.upper()}_COMPLETE": "complete_bash"}
-        return project.run(program, env=env).out.split()
-
-    assert complete("sch") == ["schema"]
-    assert complete("plan --det") == ["--detailed-exitcode"]

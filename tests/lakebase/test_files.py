@@ -54,6 +54,8 @@ def test_a_file_saved_on_windows_reads_the_same(project):
         ("grant select on t to r", "a.sql:1:1: a schema file cannot hold"),
         ("alter table t rename a to b", "a.sql:1:1: a rename"),
         ("alter table t owner to r", "a.sql:1:1: an owner"),
+        ("create schema app create table t ()", "a.sql:1:1: an object inside CREATE SCHEMA"),
+        ("create policy p on t to Current_User using (true)", "a.sql:1:1: a policy for whoever"),
         ("create table t (a) as select 1", "a.sql:1:1: the rows of a query"),
         ("create table t (a text default 'x);", "a.sql:1:32: this is never closed"),
         ("create table t (a int); /* /* */", "a.sql:1:25: this is never closed"),
@@ -93,11 +95,13 @@ def test_files_in_linked_and_nested_folders_count(project):
 
 
 def test_doctor_says_when_the_differ_is_missing(project, monkeypatch, capfd):
+    from argparse import Namespace
+
     from lelyc.actions.doctoring import doctor
 
     compiled(project, "create table a ()")
     monkeypatch.setattr("os.environ", project.env)
     monkeypatch.setattr(preflight, "find_spec", lambda module: module != "results" or None)
 
-    assert doctor("dev", project.root / "lely.yml", None) == 1
+    assert doctor(Namespace(target="dev", config=project.root / "lely.yml", profile=None)) == 1
     assert "it needs the Python module results" in capfd.readouterr().out

@@ -146,6 +146,4 @@ def test_a_run_that_never_touches_the_sdk_never_loads_it(simulated):
     assert "databricks.sdk" not in simulated.plan(env=timing).err
     imported = simulated.execute(env=timing).err
     assert " lely.steps.bundle.changes" in imported
-    assert not any(
-        f" {name}" in imported for name in ("databricks.sdk", "lark", "typer", "lelyc.c")
-    )
+    assert not any(f" {name}" in imported for name in ("databricks.sdk", "lark", "lelyc.c"))

@@ -1,10 +1,11 @@
 """`steps`, `schema` and `init`."""
 
+from argparse import Namespace
 from pathlib import Path
 
 from lely.cli import boundary
 from lely.errors import LelyError, Refused
-from lely.system.console import Console
+from lely.system.console import STDOUT, Console
 from lely_ir import codec
 from lelyc import loading
 from lelyc.authoring import catalog, starter
@@ -15,9 +16,9 @@ from lelyc.diagnostics import Report
 from lelyc.halves.bundle_files import ROOT_NAMES, BundleFiles
 
 
-def steps(config: Path | None) -> int:
+def steps(args: Namespace) -> int:
     def body(console: Console) -> int:
-        found = catalog.plugins(_config_if_any(config))
+        found = catalog.plugins(_config_if_any(args.config))
         for uses, plugin in found.items():
             console.show([*catalog.describe(uses, plugin), []])
         return int(any(isinstance(plugin, LelyError) for plugin in found.values()))
@@ -25,20 +26,20 @@ def steps(config: Path | None) -> int:
     return boundary.run("check", body)
 
 
-def schema(output: Path | None, config: Path | None) -> int:
+def schema(args: Namespace) -> int:
     def body(console: Console) -> int:
-        data = _schema(console, _config_if_any(config))
-        if output:
-            boundary.check_output(output, ())
-            console.write_file(output, data)
-        else:
-            console.data(data)
+        data = _schema(console, _config_if_any(args.config))
+        output = args.output or STDOUT
+        boundary.check_output(output, ())
+        console.write_file(output, data)
         return 0
 
     return boundary.run("check", body)
 
 
-def init(folder: Path) -> int:
+def init(args: Namespace) -> int:
+    folder: Path = args.folder
+
     def body(console: Console) -> int:
         root_file = next((folder / name for name in ROOT_NAMES if (folder / name).is_file()), None)
         if root_file is None:

@@ -1,6 +1,7 @@
 """`doctor`: what can be read off this machine and the workspace."""
 
 import os
+from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -24,10 +25,10 @@ Finding: TypeAlias = tuple[Literal["✓", "!", "✗"], str]
 _STYLES = {"✓": Style.GOOD, "!": Style.WARN, "✗": Style.BAD}
 
 
-def doctor(target: str | None, config: Path | None, profile: str | None) -> int:
+def doctor(args: Namespace) -> int:
     def body(console: Console) -> int:
         sound = True
-        for mark, text in _findings(console, target, config, profile):
+        for mark, text in _findings(console, args.target, args.config, args.profile):
             console.show([[(_STYLES[mark], mark), f" {text}"]])
             sound &= mark != "✗"
         return 0 if sound else 1

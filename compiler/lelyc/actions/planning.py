@@ -1,8 +1,6 @@
 """`plan`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from argparse import Namespace
 
 from lely.cli import boundary
 from lely.cli.saving import plan_and_save
@@ -18,72 +16,46 @@ from lelyc.review.view import Review
 EXIT_CHANGES = 3
 
 
-@dataclass(frozen=True)
-class Request:
-    target: str
-    config: Path | None
-    variables: Sequence[str] | None
-    profile: str | None
-    jobs: int | None
-    destroy: bool
-    output: Path | None
-    sign: Path | None
-    format: str
-    detailed_exitcode: bool
-    since: str | None = None
-    github: bool = False
-    ci: bool = False
-    only: Sequence[str] = ()
-
-    @property
-    def kind(self) -> Kind:
-        return "destroy" if self.destroy else "apply"
-
-    @property
-    def saved(self) -> bool:
-        return self.output is not None or self.format == "json"
-
-
-def plan(request: Request) -> int:
-    review = Review(request.format, github=request.github, ci=request.ci, forks="skip")
+def plan(args: Namespace) -> int:
+    review = Review(args.format, github=args.github, ci=args.ci, forks="skip")
+    kind: Kind = "destroy" if args.destroy else "apply"
+    saved = args.output is not None or args.format == "json"
 
     def body(console: Console) -> int:
-        review.expect(request.kind, request.target, request.config)
-        compiler = loading.compiler_for(request.config, request.variables)
+        review.expect(kind, args.target, args.config)
+        compiler = loading.compiler_for(args.config, args.var)
         try:
-            runtime = loading.runtime(
-                console, compiler, request.target, request.profile, request.jobs
-            )
+            runtime = loading.runtime(console, compiler, args.target, args.profile, args.jobs)
         finally:
             review.annotate(compiler.report)
-        removed = _removed(console, compiler.config, request)
+        removed = _removed(console, compiler.config, args)
         if not any(step.in_target for step in runtime.project.steps):
             # There will be no plan to say it in.
             console.show([[line] for line in words.removals(runtime.project, removed)], stderr=True)
         made = plan_and_save(
             console,
             runtime,
-            request.kind,
-            request.output,
-            key=request.sign,
-            printed=request.saved,
-            only=request.only,
+            kind,
+            args.output,
+            key=args.sign,
+            printed=saved,
+            only=args.only,
             removed=removed,
         )
-        if not is_stdout(request.output):
-            review.show_plan(console, made, saved=request.saved)
-        review.publish_plan(console, made, saved=request.saved)
-        return EXIT_CHANGES if request.detailed_exitcode and _has_changes(made) else 0
+        if not is_stdout(args.output):
+            review.show_plan(console, made, saved=saved)
+        review.publish_plan(console, made, saved=saved)
+        return EXIT_CHANGES if args.detailed_exitcode and _has_changes(made) else 0
 
-    return boundary.run("plan", body, as_json=request.format == "json", view=review)
+    return boundary.run("plan", body, as_json=args.format == "json", view=review)
 
 
-def _removed(console: Console, config: Config, request: Request) -> tuple[Removed, ...]:
-    if request.since is None and not detected():
+def _removed(console: Console, config: Config, args: Namespace) -> tuple[Removed, ...]:
+    if args.since is None and not detected():
         return ()
     from lelyc.review import removed
 
-    return removed.find(console, config, request.target, request.since)
+    return removed.find(console, config, args.target, args.since)
 
 
 def _has_changes(plan: Plan) -> bool:

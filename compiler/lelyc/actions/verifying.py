@@ -1,5 +1,6 @@
 """`verify`: a digest shows that a plan is whole; this shows that it came from this checkout."""
 
+from argparse import Namespace
 from pathlib import Path
 
 from lely.cli import boundary, gate, setup
@@ -18,7 +19,9 @@ from lelyc.check.project import Compiler
 from lelyc.config.files import TOML_NAME, YAML_NAME
 
 
-def verify(path: Path, config: Path | None, format: str) -> int:
+def verify(args: Namespace) -> int:
+    path, config, as_json = args.plan, args.config, args.format == "json"
+
     def body(console: Console) -> Result | int:
         plan, _ = gate.read_plan(path)
         planned = plan.project
@@ -47,12 +50,12 @@ def verify(path: Path, config: Path | None, format: str) -> int:
                 raise Refused(f'the plan is for the project in "{plan.checkout.project}"')
             tree.hold_to(plan.checkout, planned.steps if plan.kind == "apply" else ())
         digest = codec.digest(plan)
-        if format == "json":
+        if as_json:
             return Result("verify", "done", None, planned.target, plan.workspace, digest)
         console.show([[(Style.GOOD, f"✓ {path} is what this checkout compiles to")], [digest]])
         return 0
 
-    return boundary.run("verify", body, as_json=format == "json")
+    return boundary.run("verify", body, as_json=as_json)
 
 
 def _differences(planned: Project, compiled: Project) -> list[str]:

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from lely import declarations, registry
+from lely.cli.flags import check_target
 from lely.errors import LelyError, Refused
 from lely.faults import guarded
 from lely.shapes import options_of
 from lely.suggest import hint
 from lely_grammar.nodes import ParseError
-from lely_ir.project import TARGET_NAME, Constant, Expr, Project, Step, written
+from lely_ir.project import Constant, Expr, Project, Step, written
 from lelyc import halves
 from lelyc.check.binding import Binder, position
 from lelyc.check.programs import Programs
@@ -64,13 +65,11 @@ class Compiler:
 
     def _compile(self, target: str | None, *, complete: bool) -> Project:
         config = self.config
-        if target is not None and not self.report.errors:
-            if config.targets and target not in config.targets:
-                raise Refused(
-                    f'there is no target "{target}"; {hint(target, config.targets, "targets")}'
-                )
-            if not TARGET_NAME.fullmatch(target):
-                raise Refused(f'"{target}" cannot be the name of a target')
+        check_target(target)
+        if target and config.targets and target not in config.targets and not self.report.errors:
+            raise Refused(
+                f'there is no target "{target}"; {hint(target, config.targets, "targets")}'
+            )
         config.mask_secrets(target)
         variables = Variables(config, target, self._overrides, complete=complete)
         wiring = Wiring(config)

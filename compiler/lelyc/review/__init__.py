@@ -5,12 +5,6 @@ Every command imports this file and `view`; the rest is loaded when it is asked 
 
 import os
 
-FORMATS = ("text", "rich", "json", "md")
-HELP = {
-    "github": "Report to GitHub Actions: the pull request, the run's summary, annotations.",
-    "ci": "Report to the CI host this runs on: GitHub, Azure DevOps or GitLab.",
-    "since": "Name the steps removed since this git ref. In CI, the pull request's base.",
-}
 _SIGNS = {"GITHUB_ACTIONS": "github", "TF_BUILD": "azure", "GITLAB_CI": "gitlab"}
 
 

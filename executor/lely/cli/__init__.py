@@ -18,8 +18,15 @@ def own_the_process() -> None:
 
 def main() -> None:
     own_the_process()
-    # Loaded before parsing, so that on a runner `--version` shows that the install is whole.
-    from lely.cli.commands import run_saved
-    from lely.cli.flags import exec_parser, parse
+    from lely.cli import flags
+    from lely.cli.parsing import Program
 
-    sys.exit(run_saved(parse(exec_parser(), sys.argv[1:])))
+    verbs = {
+        name: verb.plus(flags.PLAN, flags.FORMAT, *flags.PLAN_FILE)
+        for name, verb in flags.VERBS.items()
+    }
+    program = Program("lely-exec", "Runs a plan made by `lelyc plan`.", verbs, flags.DEFAULTS)
+    args = program.parse(sys.argv[1:])
+    from lely.cli.commands import run_saved
+
+    sys.exit(run_saved(args))

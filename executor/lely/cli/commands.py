@@ -1,6 +1,5 @@
 """The commands that run a plan. Each reads its flags, calls the engine and returns a result."""
 
-import shlex
 from argparse import Namespace
 from collections.abc import Callable
 
@@ -8,7 +7,9 @@ from msgspec.structs import replace
 
 from lely.cli import boundary, gate
 from lely.cli.consent import Consent
-from lely.cli.flags import EVERYTHING, check_target
+from lely.cli.flags import check_target, required_target
+from lely.cli.parsing import EVERYTHING
+from lely.cli.resuming import resume_command
 from lely.engine import locking, running
 from lely.engine.planning import check_named, make_plan
 from lely.engine.session import Runtime
@@ -17,15 +18,23 @@ from lely.errors import Refused
 from lely.render.terminal import plan_lines, step_lines
 from lely.system.console import Console
 from lely_ir import codec
-from lely_ir.plan import Plan, Ready, Skipped
+from lely_ir.plan import Plan, Ready
 from lely_ir.project import Step
 from lely_ir.result import Command, Result
 
 
-def run_saved(args: Namespace, view: boundary.View | None = None) -> int:
-    """A command on a plan file."""
+def run_saved(
+    args: Namespace,
+    view: boundary.View | None = None,
+    *,
+    first: Callable[[Console], None] | None = None,
+) -> int:
+    """A command on a plan file. `first` may refuse it, or settle `args` by what the plan holds."""
 
     def body(console: Console) -> Result | int:
+        check_target(args.target)
+        if first:
+            first(console)
         plan, runtime = gate.admit(args, console)
         check_named(plan.project, args.start, "--from")
         if args.verb in ("status", "unlock"):
@@ -41,11 +50,10 @@ def run_unsaved(
     """A command on a project that `load` compiles for the target: it plans, shows and runs."""
 
     def body(console: Console) -> Result | int:
-        if args.target is None:
-            raise Refused("name the target with -t; there is no default")
+        target = required_target(args.target)
         if args.expect is not None or (gate.signers_files(args) and args.verb != "status"):
             raise Refused("a digest or a signature is demanded, so only a plan file can be run")
-        runtime = load(console, args.target)
+        runtime = load(console, target)
         check_named(runtime.project, args.start, "--from")
         if args.verb in ("status", "unlock"):
             return _without_plan(args, console, runtime)
@@ -58,14 +66,10 @@ def run_unsaved(
 def _command(
     args: Namespace, body: Callable[[Console], Result | int], view: boundary.View | None
 ) -> int:
-    def checked(console: Console) -> Result | int:
-        check_target(args.target)
-        return body(console)
-
     kind: Command = "status" if args.verb == "unlock" else args.verb
     as_json = args.format == "json"
     return boundary.run(
-        kind, checked, as_json=as_json, output=args.output, inputs=[args.plan], view=view
+        kind, body, as_json=as_json, output=args.output, inputs=[args.plan], view=view
     )
 
 
@@ -117,18 +121,4 @@ def _execute(
         if saved:
             run.check_lookups()
         result = run.go()
-    return replace(result, resume=_resume(args, plan, result))
-
-
-def _resume(args: Namespace, plan: Plan, result: Result) -> str | None:
-    words = args.command_line
-    skipped = {step.name for step in plan.steps if isinstance(step, Skipped)}
-    failed = [name for name in result.failed if name not in skipped]
-    if not failed or result.refused:
-        return None
-    kept = [
-        word
-        for before, word in zip(["", *words], words, strict=False)
-        if "--from" not in (before, word.partition("=")[0])
-    ]
-    return shlex.join([*kept, "--from", running.resume_at(plan, failed[0], args.start)])
+    return replace(result, resume=resume_command(args.command_line, plan, result, args.start))

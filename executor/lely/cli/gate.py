@@ -3,7 +3,9 @@
 import dataclasses
 import os
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from lely.cli import setup
 from lely.cli.flags import SIGNERS_VARIABLE
@@ -17,13 +19,24 @@ from lely.system.console import Console
 from lely.system.git import Repository
 from lely_ir import codec
 from lely_ir.plan import Plan, Workspace
+from lely_ir.result import Result
+
+_T = TypeVar("_T")
 
 
 def read_plan(path: Path) -> tuple[Plan, bytes]:
+    return _read(path, codec.decode_plan)
+
+
+def read_saved(path: Path) -> Plan | Result:
+    return _read(path, codec.decode_saved)[0]
+
+
+def _read(path: Path, decode: Callable[[bytes], _T]) -> tuple[_T, bytes]:
     try:
         with path.open("rb") as file:
             data = file.read(codec.MAX_BYTES + 1)
-        return codec.decode_plan(data), data
+        return decode(data), data
     except OSError as error:
         raise Refused(f"cannot read the plan {path}: {error.strerror}", cause="unusable") from None
     except codec.FormatError as error:

@@ -32,7 +32,7 @@ class OwnFiles:
             return full in self._named or name.endswith((".lp", ".lp.sig"))
         # Opening every tracked JSON file of a large repository would take too long.
         likely = full in self._named or ".lp" in name or "plan" in name or "result" in name
-        return likely and _is_ours(full)
+        return likely and is_ours(full)
 
     def untracked(self, path: str) -> bool:
         full = f"{self._top}/{path}"
@@ -43,13 +43,13 @@ class OwnFiles:
             return True
         if path.endswith(_LOGS):  # such as `| tee apply.log`, which is empty at first
             return bool(_LOG_START.match(_head(full)))
-        return (full in self._named or path.endswith(_FILES)) and _is_ours(full)
+        return (full in self._named or path.endswith(_FILES)) and is_ours(full)
 
 
-def _is_ours(file: str) -> bool:
+def is_ours(file: str) -> bool:
     head = _head(file)
     if file.endswith(".sig"):
-        return head.startswith(b"-----BEGIN SSH SIGNATURE") and _is_ours(file[:-4])
+        return head.startswith(b"-----BEGIN SSH SIGNATURE") and is_ours(file[:-4])
     return codec.is_ours(head) or head.startswith(MARK.encode())
 
 

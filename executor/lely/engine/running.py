@@ -14,7 +14,7 @@ from lely.render.text import valid
 from lely.suggest import listed
 from lely.system import signals
 from lely_ir.plan import Change, Plan, PlannedStep, Ready, Skipped, Waiting
-from lely_ir.project import OutputRef, Step
+from lely_ir.project import Step
 from lely_ir.result import Result, StepResult
 
 
@@ -202,25 +202,6 @@ class Run:
         self.runtime.reporter.log(f"destroying {step.name}")
         self._session.destroy(step, fresh)
         return StepResult(step.name, step.uses, "ran", changes=fresh.record.changes)
-
-
-def resume_at(plan: Plan, failed: str, start: str | None = None) -> str:
-    """The latest step a new run can start from, and still have everything it takes."""
-    steps = plan.project.steps
-    number = {step.name: n for n, step in enumerate(steps)}
-    first = number[failed]
-    if plan.kind == "apply":
-        # A step that failed while it was passed over was not going to run.
-        first = max(first, number[start or failed])
-        needed: set[str] = set()
-        for step in reversed(steps):
-            if step.name in needed or number[step.name] >= first:
-                needed |= step.needs()
-                # What only a run gives went with that run, so its step has to run again.
-                for _, ref in step.references():
-                    if isinstance(ref, OutputRef) and ref.known == "run":
-                        first = min(first, number[ref.step])
-    return steps[first].name
 
 
 def _hold(approved: Ready | Waiting, fresh: Fresh) -> None:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from lely import registry
 from lely.cli import boundary, commands, gate, setup
-from lely.cli.flags import check_target
+from lely.cli.flags import required_target
 from lely.cli.saving import plan_and_save
 from lely.engine.session import Runtime
 from lely.errors import Refused
@@ -61,16 +61,13 @@ class _WithGives(boundary.View):
 def run(plugin: type[Any], args: Namespace) -> int:
     as_json, view = args.format == "json", _WithGives(args.format)
 
-    def load(console: Console, target: str | None) -> Runtime:
-        check_target(target)
-        if target is None:
-            raise Refused("name the target with -t; there is no default")
+    def load(console: Console, target: str) -> Runtime:
         root = (args.project or Path()).resolve()
         one_step = project.project_of(plugin, _options(plugin, args), target, root)
         return setup.runtime_for(one_step, root, console, args.profile, args.jobs)
 
     def plan(console: Console) -> int:
-        runtime = load(console, args.target)
+        runtime = load(console, required_target(args.target))
         saved = bool(args.output) or as_json
         kind: Kind = "destroy" if args.destroy else "apply"
         made = plan_and_save(console, runtime, kind, args.output, printed=saved)
@@ -81,11 +78,7 @@ def run(plugin: type[Any], args: Namespace) -> int:
     def check(console: Console) -> int:
         from lely.standalone.checking import check_step
 
-        return check_step(console, load(console, args.target), args)
-
-    def admit(console: Console) -> int:
-        _check_plan_file(plugin, args)
-        return 0
+        return check_step(console, load(console, required_target(args.target)), args)
 
     if args.verb in ("plan", "check"):
         return boundary.run(
@@ -93,7 +86,7 @@ def run(plugin: type[Any], args: Namespace) -> int:
         )
     if args.plan is None:
         return commands.run_unsaved(args, load, view)
-    return boundary.run(args.verb, admit, as_json=as_json) or commands.run_saved(args, view)
+    return commands.run_saved(args, view, first=lambda console: _check_plan_file(plugin, args))
 
 
 def _options(plugin: type[Any], args: Namespace) -> dict[str, Expr]:

@@ -3,31 +3,51 @@
 import os
 import re
 import sys
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import SUPPRESS, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from lely import declarations
 from lely.cli import flags
+from lely.cli.parsing import Flag, Program, Verb, switch
 from lely.errors import LelyError, Refused
 from lely.secrets import vault
 from lely.shapes import ANYTHING, Misfit, Option, Shape, options_of
+from lely_ir import __version__
 from lely_ir.project import Constant, Entries, EnvRef, Expr, Items, Position
 
 #: A flag has no place in a file.
 AT = Position(1, 1)
+_FORMAT = flags.FORMAT.but(choices=(*flags.FORMATS, "md"))
+_READING = (flags.TARGET, flags.PROFILE, _FORMAT)
+_RUNNING = (
+    _FORMAT,
+    Flag("--plan-file", dest="plan", type=Path, metavar="FILE", help="A plan from `plan -o`."),
+    *flags.PLAN_FILE,
+)
 _VERBS = {
-    "plan": "Show what the step would change. Changes nothing.",
-    "apply": "Plan, show, ask and apply; or apply a plan file.",
-    "destroy": "Take down what the step made.",
-    "status": flags.VERBS["status"],
-    "check": "Hold the step to the contract.",
+    "plan": Verb(
+        "Show what the step would change. Changes nothing.", (*_READING, flags.SAVE, flags.DESTROY)
+    ),
+    "apply": Verb(
+        "Plan, show, ask and apply; or apply a plan file.", (*flags.VERBS["apply"].flags, *_RUNNING)
+    ),
+    "destroy": Verb("Take down what the step made.", (*flags.VERBS["destroy"].flags, *_RUNNING)),
+    "status": flags.VERBS["status"].plus(_FORMAT),
+    "check": Verb(
+        "Hold the step to the contract.",
+        (
+            *_READING,
+            flags.OUTPUT,
+            switch("--live", help="Also make and remove things, on the target."),
+            flags.YES.but(help="Answer yes if --live has to ask."),
+        ),
+    ),
 }
-# An option of one of these names gets the flag --with-NAME.
 _OURS = {
-    *("target", "profile", "format", "jobs", "output", "yes", "from", "allow-destructive"),
-    *("plan-file", "project", "expect", "signers", "destroy", "live", "help"),
+    "--help",
+    *(name for verb in _VERBS.values() for flag in verb.flags for name in flag.names),
 }
 _ENV = re.compile(r"\$(?:<env\.([\w-]+)>|\{env\.([\w-]+)\})")
 _OPENING = re.compile(r"(\$?)\$([<{])")
@@ -35,35 +55,21 @@ _OPENING = re.compile(r"(\$?)\$([<{])")
 
 def flag_of(option: str) -> str:
     name = option.strip("_").replace("_", "-")
-    return f"--with-{name}" if name in _OURS else f"--{name}"
+    return f"--with-{name}" if f"--{name}" in _OURS else f"--{name}"
 
 
 def parse(plugin: type[Any], argv: Sequence[str]) -> Namespace:
     options = options_of(plugin)
-    for option in options.values():
-        _check_type(plugin, option)
-    parser = ArgumentParser(description=declarations.summary(plugin), allow_abbrev=False)
-    verbs = parser.add_subparsers(required=True, metavar="COMMAND")
     # Reading the comments means reading the source, which only the help needs.
     docs = declarations.option_docs(plugin.Options) if {"-h", "--help"} & {*argv} else {}
-    for verb, about in _VERBS.items():
-        command = verbs.add_parser(verb, help=about, description=about, allow_abbrev=False)
-        if verb in argv[:1]:
-            _add_verb_flags(command, verb)
-            group = command.add_argument_group(f"options of {plugin.__name__}")
-            for option in options.values():
-                help = _help(option, docs.get(option.name)).replace("%", "%%")
-                metavar = "KEY=VALUE" if _entry(option.shape) else option.name.upper()
-                # Each has a `dest` that no flag of lely's can have.
-                group.add_argument(
-                    flag_of(option.name),
-                    action="append",
-                    default=SUPPRESS,
-                    dest=f"with.{option.name}",
-                    metavar=metavar,
-                    help=help,
-                )
-    args = flags.parse(parser, argv)
+    own = [_flag(plugin, option, docs.get(name)) for name, option in options.items()]
+    args = Program(
+        Path(sys.argv[0]).name,
+        declarations.summary(plugin),
+        {name: Verb(verb.about, (*own, *verb.flags)) for name, verb in _VERBS.items()},
+        flags.DEFAULTS,
+        version=f"on lely {__version__}",
+    ).parse(argv)
     args.given = {name: getattr(args, f"with.{name}") for name in options if f"with.{name}" in args}
     args.command_line = [Path(sys.executable).name, sys.argv[0], *argv]
     return args
@@ -84,22 +90,7 @@ def read(plugin: type[Any], given: dict[str, list[str]]) -> dict[str, Expr]:
     return found
 
 
-def _add_verb_flags(parser: ArgumentParser, verb: str) -> None:
-    add = parser.add_argument
-    flags.add_flags(parser, verb if verb in flags.VERBS else "status", (*flags.FORMATS, "md"))
-    parser.set_defaults(verb=verb, plan=None, project=None, expect=None, signers=None)
-    if verb in ("apply", "destroy"):
-        add("--plan-file", dest="plan", type=Path, metavar="FILE", help="A plan from `plan -o`.")
-        flags.add_plan_flags(parser)
-    elif verb == "plan":
-        add("--destroy", action="store_true", help="Plan to take it down.")
-        parser._option_string_actions["-o"].help = "Save the plan: MessagePack, or JSON for *.json."
-    elif verb == "check":
-        add("--live", action="store_true", help="Also make and remove things, on the target.")
-        add("-y", "--yes", action="store_true", help="Answer yes if --live has to ask.")
-
-
-def _check_type(plugin: type[Any], option: Option) -> None:
+def _flag(plugin: type[Any], option: Option, doc: str | None) -> Flag:
     shape = option.shape
     inner = _entry(shape) or _item(shape) or shape
     if not (inner.takes_text or inner.secret) or shape.linked:
@@ -107,6 +98,14 @@ def _check_type(plugin: type[Any], option: Option) -> None:
             f"{plugin.__name__}.Options.{option.name} takes {shape}, which no flag can carry; "
             "run this step from a lely.yml"
         )
+    return Flag(
+        flag_of(option.name),
+        action="append",
+        default=SUPPRESS,
+        dest=f"with.{option.name}",  # which no flag of lely's can have
+        metavar="KEY=VALUE" if _entry(shape) else option.name.upper(),
+        help=_help(option, doc).replace("%", "%%"),
+    )
 
 
 def _item(shape: Shape) -> Shape | None:

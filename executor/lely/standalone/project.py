@@ -11,7 +11,7 @@ from lely.faults import guarded
 from lely.shapes import options_of
 from lely.standalone.flags import AT, flag_of
 from lely.system import files
-from lely_ir.project import TARGET_NAME, Expr, Project, Step, written
+from lely_ir.project import Expr, Project, Step, written
 
 
 def provide(plugin: type[Any]) -> Path:
@@ -24,8 +24,6 @@ def provide(plugin: type[Any]) -> Path:
 
 
 def project_of(plugin: type[Any], options: dict[str, Expr], target: str, root: Path) -> Project:
-    if not TARGET_NAME.fullmatch(target):
-        raise Refused(f'"{target}" cannot be the name of a target')
     missing = [o.name for o in options_of(plugin).values() if o.required and o.name not in options]
     if missing:
         raise Refused(f"{plugin.__name__}.Options needs {', '.join(map(flag_of, missing))}")

@@ -1,7 +1,8 @@
 import pytest
 
 from harness import Ran
-from lelyc.tables.commands import main
+from lelyc.tables.commands import running
+from lelyc.tables.commands.verbs import STEVIN
 
 
 @pytest.fixture
@@ -13,7 +14,7 @@ def stevin(lab, monkeypatch, capsys):
 
     def run(*argv, code=0):
         try:
-            ended = main([str(word) for word in argv])
+            ended = running.run(STEVIN.parse([str(word) for word in argv]))
         except SystemExit as exit:
             ended = exit.code
         ran = Ran(ended, *capsys.readouterr())

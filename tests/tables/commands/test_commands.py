@@ -8,6 +8,7 @@ import pytest
 
 from lely.steps.tables.history import History
 from lely.steps.tables.warehouse import Warehouse
+from lely_ir import codec
 from lelyc.tables import api
 from tables.workspace.server import WAREHOUSE, Hang
 
@@ -111,6 +112,37 @@ def test_a_stale_or_blocked_plan_is_3(stevin, lab, trips):
     lab.spec("trips", "query: SELECT 1", "view")
     stevin("apply", "--yes", "--allow-destructive", code=3)
     assert lab.workspace.writes == []
+
+
+def test_no_exit_code_depends_on_the_words_in_a_message(stevin, lab):
+    lab.spec("trips", ID)
+    stevin("plan", "-o", "plan.json")
+
+    refusal = stevin("apply", "plan.json", "--yes", "-t", "plan again", code=1).err
+
+    assert "plan again" in refusal
+
+
+def test_a_plan_whose_tables_are_damaged_is_3(stevin, lab):
+    lab.spec("trips", ID)
+    stevin("plan", "-o", "plan.json")
+    saved = lab.root / "plan.json"
+    plan = codec.decode_plan(saved.read_bytes())
+    plan.project.steps[0].compiled["objects"] = "things"
+    saved.write_bytes(codec.encode_plan(plan, as_json=True))
+
+    assert "cannot use this plan" in stevin("apply", saved, "--yes", code=3).err
+
+
+@pytest.mark.parametrize("format", ["md", "html"])
+def test_a_rendering_on_stdout_is_the_one_in_a_file(stevin, lab, format):
+    lab.spec("trips", ID + "\ncomment: '##version'")
+    stevin("plan", "-f", format, "-o", "plan.txt")
+
+    printed = stevin("plan", "-f", format).out
+
+    assert "##version" in printed.replace("\\#", "#")
+    assert printed == (lab.root / "plan.txt").read_text()
 
 
 def test_waiting_for_another_tool_is_5(stevin, lab):

@@ -3,12 +3,12 @@
 from lely_ir import __version__
 from lelyc.tables.api.adopting import Adoption, adopt
 from lelyc.tables.api.doctoring import Finding, doctor
+from lelyc.tables.api.exits import Exit
 from lelyc.tables.api.importing import Imported, import_schema
 from lelyc.tables.api.looking import Access, Listing, access, list_objects
 from lelyc.tables.api.migrating import (
     Applied,
     Drift,
-    Exit,
     Validation,
     apply,
     drift,

@@ -1,23 +1,21 @@
 """`validate`, `plan`, `drift`, `apply` and `force-unlock`."""
 
 import os
-import signal
-from argparse import ArgumentParser
+from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from pathlib import Path
 
 import msgspec
 
-from lely.cli import boundary, commands, flags, gate
+from lely.cli import boundary, commands, flags
+from lely.cli.parsing import EVERYTHING
 from lely.cli.saving import plan_and_save
 from lely.engine import locking
 from lely.engine.session import Runtime
 from lely.errors import LelyError, Refused
 from lely.steps.tables import resolving
 from lely.steps.tables.history import History
-from lely.system import signals
 from lely.system.console import Console
 from lely.workspace.cli import NO_WORKSPACE
 from lely_ir.plan import Plan, Waiting
@@ -28,46 +26,8 @@ from lelyc.diagnostics import Report
 from lelyc.tables import loading
 from lelyc.tables import project as project_file
 from lelyc.tables.api import site
+from lelyc.tables.api.exits import Ending, Exit, read_plan
 from lelyc.tables.api.site import DEFAULTS, Invalid, Options, Site
-
-
-class Exit(IntEnum):
-    DONE = 0
-    FAILED = 1
-    DRIFTED = 2
-    UNUSABLE = 3
-    DESTRUCTIVE = 4
-    WAITING = 5
-    INTERRUPTED = 130
-
-
-#: The engine has one outcome for every refusal, and words that tell them apart.
-_REFUSALS = {
-    "destructive changes are not allowed": Exit.DESTRUCTIVE,
-    " waiting: there is no ": Exit.WAITING,
-    "not what was reviewed": Exit.UNUSABLE,
-    "the plan is stale": Exit.UNUSABLE,
-    "plan again": Exit.UNUSABLE,
-    "changes cannot be made": Exit.UNUSABLE,
-    "cannot use ": Exit.UNUSABLE,
-}
-
-
-class Ending(boundary.View):
-    """Keeps a command's result, and gives it its exit code."""
-
-    result: Result | None = None
-    code = Exit.DONE
-
-    def publish(self, console: Console, result: Result) -> None:
-        self.result, stopped = result, signals.state.stopped
-        message = (result.message or "").lower() if result.outcome == "refused" else ""
-        if result.outcome == "done":
-            self.code = Exit.DONE
-        elif stopped and stopped.signum == signal.SIGINT:
-            self.code = Exit.INTERRUPTED
-        else:
-            self.code = next((c for words, c in _REFUSALS.items() if words in message), Exit.FAILED)
 
 
 @dataclass(frozen=True)
@@ -158,14 +118,11 @@ def apply(
 
     A failure is in the result, and is not raised: some statements may have run.
     """
-    parser = ArgumentParser()
-    flags.add_flags(parser, "apply")
-    flags.add_plan_flags(parser)
-    args, ending = parser.parse_args([]), Ending()
-    args.plan, args.yes, args.command_line = plan_file, yes, list(command_line)
+    args, ending = Namespace(**flags.DEFAULTS, verb="apply", command_line=command_line), Ending()
+    args.plan, args.yes = plan_file, yes
     args.target, args.profile = options.target, options.profile
     if isinstance(allow_destructive, bool):
-        allow_destructive = [flags.EVERYTHING] * allow_destructive
+        allow_destructive = [EVERYTHING] * allow_destructive
     args.allow_destructive = list(allow_destructive)
 
     def load(console: Console, target: str) -> Runtime:
@@ -174,23 +131,22 @@ def apply(
         except Invalid as error:
             raise shown(console, error) from None
 
-    def prepare(console: Console) -> int:
+    def settle(console: Console) -> None:
         assert plan_file
         if select:
             raise LelyError("a plan file has settled --select; it goes with `plan`")
         if options.config:
             args.project = project_file.find(options.config).parent
-        profile = _adjust_to(gate.read_plan(plan_file)[0], options.warehouse_id)
+        profile = _adjust_to(read_plan(plan_file), options.warehouse_id)
         args.profile = profile if args.profile is None else args.profile
-        return 0
 
     with site.own_environment():
         if plan_file is None:
             # `load` finds the default target; the engine only asks that there be one.
             args.target = "default" if args.target is None else args.target
             commands.run_unsaved(args, load, ending)
-        elif not boundary.run("apply", prepare, view=ending):
-            commands.run_saved(args, ending)
+        else:
+            commands.run_saved(args, ending, first=settle)
     assert ending.result
     return Applied(ending.result, ending.code)
 
@@ -208,7 +164,7 @@ def _adjust_to(saved: Plan, warehouse: str | None) -> str | None:
     try:
         desired = msgspec.convert(steps[0].compiled, Desired)
     except msgspec.ValidationError as error:
-        raise Refused(f"cannot use this plan: {error}") from None
+        raise Refused(f"cannot use this plan: {error}", cause="unusable") from None
     if warehouse:
         os.environ["DATABRICKS_WAREHOUSE_ID"] = warehouse
         given = steps[0].options.get("warehouse_id")

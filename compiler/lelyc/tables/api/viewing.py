@@ -4,12 +4,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from lely.cli import gate
 from lely.errors import LelyError
 from lely.render.terminal import plan_lines
 from lely.render.text import paint
 from lely_ir import codec
 from lely_ir.plan import Plan
+from lelyc.tables.api.exits import read_plan
 
 if TYPE_CHECKING:
     from http.server import HTTPServer
@@ -19,7 +19,7 @@ Format: TypeAlias = Literal["rich", "md", "json", "html"]
 
 def show(plan: Plan | Path, format: Format = "rich", *, saved: bool = True) -> str:
     """The plan as text. `saved` is false for one that no file holds, and so has no digest."""
-    made = gate.read_plan(plan)[0] if isinstance(plan, Path) else plan
+    made = read_plan(plan) if isinstance(plan, Path) else plan
     if format == "json":
         return codec.encode_plan(made, as_json=True).decode()
     if format == "rich":

@@ -7,16 +7,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lely.cli import boundary, gate
+from lely.cli import boundary
 from lely.render.terminal import plan_lines
 from lely.render.text import Line, count
 from lely.secrets import vault
 from lely.system import signals
-from lely.system.console import Console, is_stdout
+from lely.system.console import STDOUT, Console, is_stdout
 from lely_ir import codec
 from lely_ir.plan import Plan
 from lelyc.tables import api
 from lelyc.tables.api import Exit, Options, migrating
+from lelyc.tables.api.exits import Ending, read_plan
 from lelyc.tables.commands import lines
 
 
@@ -39,7 +40,7 @@ def run(args: Namespace) -> int:
         except api.Invalid as error:
             raise migrating.shown(console, error) from None
 
-    ending = migrating.Ending()
+    ending = Ending()
     code = boundary.run("plan", body, view=ending)
     return ending.code if ending.result else code
 
@@ -72,11 +73,11 @@ def _render(console: Console, plan: Plan, format: Any, output: Path | None, save
     if output is None and format == "rich":
         console.show(plan_lines(plan, saved=saved))
         return
-    data = api.show(plan, format, saved=saved).encode(errors="backslashreplace")
-    if output is None and format == "json":
-        console.data(data)
+    text = api.show(plan, format, saved=saved)
+    if format == "json":
+        console.write_file(output or STDOUT, text.encode())
     else:
-        console.write_file(output or Path("-"), data)
+        console.write_text(output or STDOUT, text)
 
 
 def _planned(args: Namespace, console: Console, plan: Plan) -> None:
@@ -114,7 +115,7 @@ def _drift(args: Namespace, options: Options, console: Console) -> int:
 def _show(args: Namespace, options: Options, console: Console) -> int:
     if args.output:
         boundary.check_output(args.output, [args.plan])
-    _render(console, gate.read_plan(args.plan)[0], args.format, args.output, True)
+    _render(console, read_plan(args.plan), args.format, args.output, True)
     return Exit.DONE
 
 

@@ -1,0 +1,58 @@
+"""What every program's command line has in common."""
+
+import json
+import shutil
+
+import pytest
+
+from lelyc.commands import LELY
+
+COMPLETE = """
+eval "$(lelyc completion bash)"
+COMP_LINE=$1 COMP_POINT=${#1} COMP_TYPE=9
+function=$(complete -p "${1%% *}" | sed 's/.*-F \\([^ ]*\\).*/\\1/')
+$function "${1%% *}" 2>/dev/null
+printf '%s\\n' "${COMPREPLY[@]}"
+"""
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("lelyc co", ["compile", "completion"]),
+        ("lelyc plan --det", ["--detailed-exitcode"]),
+        ("lely apply --allow", ["--allow-destructive"]),
+        ("lely show x -f m", ["md"]),
+        ("lely stevin dr", ["drift"]),
+        ("lely stevin plan --cl", ["--clone"]),
+    ],
+)
+def test_bash_completes_verbs_flags_and_choices(project, typed, offered):
+    assert project.run("bash", "-c", COMPLETE, "bash", typed).out.split() == offered
+
+
+@pytest.mark.parametrize("program", ["lely", "lelyc", "lely-exec"])
+def test_without_a_verb_the_verbs_are_listed(project, program):
+    assert "verify " in project.run(program, code=2).err
+    assert "invalid choice: 'verfy'" in project.run(program, "verfy", code=2).err
+
+
+def test_every_verb_has_help(project):
+    for verb in LELY.verbs:
+        assert f"usage: lely {verb}" in project.run("lely", verb, "--help").out
+
+
+def test_a_plan_file_settles_its_variables(project):
+    project.config("vars: {a: b}\nsteps: [{uses: command, with: {apply: [echo]}}]")
+    project.plan()
+    ran = project.run("lely", "apply", "plan.lp", "--yes", "--var", "a=c", "-f", "json", code=2)
+    assert "has settled --var" in ran.json["message"]
+
+
+def test_a_result_is_shown_however_a_tool_has_saved_it_again(project):
+    project.config("steps: [{uses: command, with: {apply: [echo]}}]")
+    result = project.apply("-f", "json").json
+    again = json.dumps(dict(reversed(result.items())), indent=8).replace("\n", "\r\n")
+    (project.root / "result.json").write_text(again, "utf-8-sig")
+    assert project.run("lelyc", "show", "result.json", "-f", "json").json == result
