@@ -2,8 +2,18 @@
 
 from collections.abc import Iterable
 
+from lely.errors import LelyError
+
 # Comparing against more names than this costs more than the hint is worth.
 _MOST_COMPARED = 200
+
+
+class Mistake(LelyError):
+    """Its two parts are shown apart where the mistake has a place in a file."""
+
+    def __init__(self, problem: str, help: str | None = None) -> None:
+        super().__init__("; ".join(filter(None, (problem, help))))
+        self.problem, self.help = problem, help
 
 
 def closest(word: str, names: Iterable[str]) -> str | None:

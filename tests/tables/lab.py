@@ -7,11 +7,22 @@ from lely.step import Context
 from lely.steps.tables import planning
 from lely.steps.tables.step import Tables, TablesOptions, desired_of, warehouse_of
 from lely_ir.plan import Change, Ready
+from lely_ir.tables import Desired
 from lelyc.halves import Compiled
 from lelyc.tables import loading
+from lelyc.tables.api import site
+from lelyc.tables.variables import Variables
 from tables.workspace.words import SqlError
 
 PROJECT = "targets: {{dev: {{vars: {{catalog: {catalog}, s: {schema}}}}}}}\n"
+
+
+def load(root):
+    """The project for its default target. Its mistakes are in the report."""
+    project = site.read_project(site.Options(root))
+    if project.files.report.errors:
+        return loading.Loaded(project, Desired(""), {}, Variables({}))
+    return loading.compile_target(project, site.target_of(project, site.DEFAULTS))
 
 
 class Lab:
@@ -49,7 +60,7 @@ class Lab:
         self.logged.append(message)
 
     def load(self):
-        loaded = loading.load(self.root)
+        loaded = load(self.root)
         assert not loaded.report.errors, loaded.report.summary()
         return loaded.desired
 

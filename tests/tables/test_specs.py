@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from lely.steps.tables import seeds
-from lelyc.tables import loading
+from tables import lab
 
 PROJECT = "targets: {dev: {vars: {catalog: main}}}\n"
 HEAD = "table: ${catalog}.s.t\n"
@@ -27,7 +27,7 @@ def load(tmp_path, monkeypatch):
         for name, text in ({"../stevin.yml": PROJECT} | files).items():
             data = text if isinstance(text, bytes) else textwrap.dedent(text).encode()
             (tmp_path / "tables" / name).write_bytes(data)
-        return loading.load(tmp_path)
+        return lab.load(tmp_path)
 
     return write_and_load
 

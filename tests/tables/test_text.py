@@ -6,6 +6,7 @@ import pytest
 
 from lely.steps.tables import quoting, tokens
 from lely.steps.tables.definition import Definition, Unreadable
+from lely.steps.tables.expressions import same_expression
 from lely_grammar import datatypes as syntax
 from lely_ir.tables import Array, Field, Identity, Map, Struct
 
@@ -32,7 +33,7 @@ def test_any_text_or_name_stays_one_token():
     ],
 )
 def test_a_respelled_expression_is_the_same(ours, theirs):
-    assert tokens.same_expression(ours, theirs)
+    assert same_expression(ours, theirs)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +51,7 @@ def test_a_respelled_expression_is_the_same(ours, theirs):
     ],
 )
 def test_another_meaning_is_another_expression(ours, theirs):
-    assert not tokens.same_expression(ours, theirs)
+    assert not same_expression(ours, theirs)
 
 
 def test_a_function_is_not_taken_for_a_column_of_its_name():

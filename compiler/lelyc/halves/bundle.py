@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lely.errors import LelyError
 from lely.steps.bundle.run import full_key
-from lely.suggest import closest, hint
+from lely.suggest import Mistake, closest, hint
 from lely.workspace.signin import normal_host
 from lely_ir.bundle import BundleFacts
 from lely_ir.project import Entries, Items, Text, Uploads
@@ -69,8 +69,8 @@ def compile_run(source: StepSource) -> Compiled:
     elif linked and resource is not None and linked.names.resources is not None:
         try:
             full_key(resource, list(linked.names.resources))
-        except LelyError as error:
-            source.error(source.at("resource"), *str(error).split("; ", 1))
+        except Mistake as error:
+            source.error(source.at("resource"), error.problem, error.help)
     return Compiled()
 
 

@@ -20,7 +20,7 @@ GOVERNED_KEYS = ("name", "comment", "tags", "mask")
 CONSTRAINT_KEYS = ("primary_key", "check", "foreign_key")
 COMMON_TYPES = syntax.PLAIN | syntax.SIZED
 #: The `manage` switch that each key falls under.
-SWITCHES = {
+_SWITCHES = {
     "grants": "grants",
     "tags": "tags",
     "owner": "owner",
@@ -31,11 +31,16 @@ SWITCHES = {
 }
 
 
+def switched_off(manage: Manage) -> dict[str, str]:
+    """The keys that specs may not have, each with its switch."""
+    return {key: switch for key, switch in _SWITCHES.items() if not getattr(manage, switch)}
+
+
 class ColumnReader:
     def __init__(self, reader: Reader, manage: Manage) -> None:
         self.reader = reader
         self.places: Places = {}
-        self._forbidden = {key: name for key, name in SWITCHES.items() if not getattr(manage, name)}
+        self._forbidden = switched_off(manage)
 
     def managed(self, node: Node) -> None:
         for key, switch in self._forbidden.items():

@@ -82,7 +82,7 @@ def shaped(
         return None
     names = [column.name for column in shape.columns]
     for column in table.columns:
-        if column.name.lower() not in keeping.lower(names):
+        if column.name.lower() not in datatypes.lower(names):
             at = spec.source.within(nodes["columns"].span, column.name)
             near = hint(column.name, names, "columns")
             spec.error(at, f'the contract has no column "{column.name}"', near)

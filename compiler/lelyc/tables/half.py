@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from lely.errors import LelyError
-from lely.steps.tables import planning
+from lely.steps.tables import ownership
+from lely.suggest import Mistake
 from lely_grammar.nodes import Scalar
 from lely_ir.project import StepRef
 from lelyc.config.model import StepConfig
@@ -37,18 +38,18 @@ def compile_step(source: StepSource) -> Compiled:
     if named and project.targets:
         try:
             project_file.target_name(project, named)
-        except LelyError as error:
+        except Mistake as error:
             at = source.at("target") if "target" in source.options else source.at_target()
-            source.error(at, *str(error).split("; ", 1))
+            source.error(at, error.problem, error.help)
             return Compiled()
     # With no target named anywhere, each of the project's own is checked.
     for name in [named] if named else project.targets or ["default"]:
         desired = loading.compile_target(project, name, _given(source, project, name)).desired
     if source.files.report.errors_so_far == before:
         try:
-            planning.selected(desired, source.constant("select") or ())
-        except LelyError as error:
-            source.error(source.at("select"), *str(error).split("; ", 1))
+            ownership.selected(desired, source.constant("select") or ())
+        except Mistake as error:
+            source.error(source.at("select"), error.problem, error.help)
     return Compiled(desired)
 
 

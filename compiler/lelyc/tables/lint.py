@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from lely.steps.tables import datatypes, keeping, properties, rewriting, tokens
+from lely.steps.tables import constraints, datatypes, properties, rewriting, tokens
 from lely.steps.tables.datatypes import Path
 from lely.suggest import hint
 from lely_ir.tables import (
@@ -118,9 +118,9 @@ class _Lint:
         if not names:
             return
         known = [".".join(p) for p, _ in datatypes.walk(table.columns) if nested or len(p) == 1]
-        lowered = keeping.lower(names)
+        lowered = datatypes.lower(names)
         for number, name in enumerate(names):
-            if name.lower() not in keeping.lower(known):
+            if name.lower() not in datatypes.lower(known):
                 self._error(place, f'there is no column "{name}"', hint(name, known, "columns"))
             elif name.lower() in lowered[:number] and place[0] not in ("row_filter", "columns"):
                 self._error(place, f'"{name}" is listed twice')
@@ -136,7 +136,7 @@ class _Lint:
         if partitions and (table.cluster_by or table.cluster_auto):
             self._error(("partitioned_by",), "a table is clustered or partitioned, not both")
         for column in table.columns if partitions else ():
-            if column.name.lower() in keeping.lower(partitions) and not isinstance(
+            if column.name.lower() in datatypes.lower(partitions) and not isinstance(
                 column.type, str
             ):
                 self._error(("partitioned_by",), f'"{column.name}" is nested: it cannot partition')
@@ -146,12 +146,12 @@ class _Lint:
     def _constraints(self, table: Table) -> None:
         columns = datatypes.by_name(table.columns)
         names, has_key = (
-            set(keeping.lower(table.removed_constraints)),
+            set(datatypes.lower(table.removed_constraints)),
             "" in table.removed_constraints,
         )
         for number, rule in enumerate(table.constraints):
             place = ("constraints", str(number))
-            name = keeping.constraint_name(table.name, rule)
+            name = constraints.constraint_name(table.name, rule)
             if isinstance(rule, PrimaryKey) and has_key:
                 self._error(place, "a table has one primary key")
             elif name.lower() in names:

@@ -6,10 +6,8 @@ from itertools import product
 from pathlib import Path
 from typing import cast, get_args
 
-import msgspec
-
 from lely.errors import LelyError
-from lely.suggest import hint
+from lely.suggest import Mistake, hint
 from lely_grammar.nodes import Map, Node, Scalar, Seq, Span, point
 from lely_ir.tables import Manage, Mode
 from lelyc.config.files import Files
@@ -17,6 +15,7 @@ from lelyc.config.model import is_null
 from lelyc.diagnostics import Source
 from lelyc.halves.bundle_files import ROOT_NAMES, BundleFiles
 from lelyc.tables import bundles
+from lelyc.tables.dbt import tables_of
 from lelyc.tables.reader import Reader
 from lelyc.tables.variables import Variables
 
@@ -68,13 +67,13 @@ def find(start: Path) -> Path:
     raise LelyError(f"there is no {NAMES[0]} in {start} or above it")
 
 
-def read(path: Path, files: Files) -> Project:
+def read(path: Path, files: Files, *, needs_specs: bool = True) -> Project:
     """Mistakes go to `files.report`."""
     source = files.source(path)
     project, reader = Project(path, files, source), Reader(source, Variables({}))
     keys = (*KEYS, *KEYS_ABOUT_OTHERS)
     top = project.nodes = reader.mapping(files.parse(source), "a stevin project", keys)
-    project.specs = _specs(project, reader, top.get("specs"))
+    project.specs = _specs(project, reader, top.get("specs"), needs_specs)
     switches = reader.mapping(top.get("manage"), "`manage`", Manage.__struct_fields__)
     project.manage = Manage(
         *(reader.flag(switches.get(key), f"`{key}`", True) for key in Manage.__struct_fields__)
@@ -86,7 +85,7 @@ def read(path: Path, files: Files) -> Project:
     _targets(project, reader, top.get("targets"))
     dbt = reader.mapping(top.get("dbt"), "`dbt`", ("manifest",), ("manifest",))
     if file := _file(project, reader, dbt.get("manifest"), "`manifest`", ("manifest.json",)):
-        project.dbt_tables = _dbt_tables(file, reader, dbt["manifest"])
+        project.dbt_tables = tables_of(file, reader, dbt["manifest"])
     return project
 
 
@@ -94,10 +93,10 @@ def target_name(project: Project, wanted: str | None) -> str:
     name = wanted or project.default_target
     if name is None:
         listed = hint("", project.targets, "targets")
-        raise LelyError(f"{project.path.name} has no default target; name one, as {listed}")
+        raise Mistake(f"{project.path.name} has no default target", f"name one, as {listed}")
     if name not in project.targets:
         near = hint(name, project.targets, "targets")
-        raise LelyError(f'{project.path.name} has no target "{name}"; {near}')
+        raise Mistake(f'{project.path.name} has no target "{name}"', near)
     return name
 
 
@@ -113,7 +112,7 @@ def _file(
     return found
 
 
-def _specs(project: Project, reader: Reader, node: Node | None) -> list[Path]:
+def _specs(project: Project, reader: Reader, node: Node | None, needed: bool) -> list[Path]:
     listed: list[Node] = [Scalar(_START, "tables", False)]
     if node is not None:
         listed = reader.items(node, "`specs`") if isinstance(node, Seq | Map) else [node]
@@ -126,7 +125,7 @@ def _specs(project: Project, reader: Reader, node: Node | None) -> list[Path]:
             found |= dict.fromkeys(sorted(_below(path, project.files, reader, item.span)))
         elif path.is_file():
             found[path] = None
-        else:
+        elif needed:
             help = f"`specs` lists files and folders, from the folder of {project.path.name}"
             reader.error(item, f'there is no file or folder "{written}"', help)
     for path in found:
@@ -181,37 +180,3 @@ def _targets(project: Project, reader: Reader, node: Node | None) -> None:
     sole = next(iter(project.targets)) if len(project.targets) == 1 else None
     inherited = bundles.default_target(bundle) if bundle else None
     project.default_target = defaults[0] if defaults else inherited or sole
-
-
-class _Config(msgspec.Struct):
-    materialized: str | None = None
-
-
-class _DbtNode(msgspec.Struct):
-    resource_type: str = ""
-    database: str | None = None
-    schema: str | None = None
-    name: str = ""
-    alias: str | None = None
-    config: _Config = msgspec.field(default_factory=_Config)
-
-
-class _Manifest(msgspec.Struct):
-    nodes: dict[str, _DbtNode]
-
-
-def _dbt_tables(file: Path, reader: Reader, at: Node) -> tuple[str, ...]:
-    """The manifest is not held to the plan: dbt writes the time into it at every run."""
-    try:
-        manifest = msgspec.json.decode(file.read_text("utf-8-sig"), type=_Manifest)
-    except (OSError, ValueError, msgspec.DecodeError, RecursionError) as error:
-        reader.error(at, f"this is not a dbt manifest: {error}", "`dbt parse` writes one")
-        return ()
-    names = {
-        f"{node.database}.{node.schema}.{node.alias or node.name}".replace("`", "").lower()
-        for node in manifest.nodes.values()
-        if node.resource_type in ("model", "seed", "snapshot")
-        and node.config.materialized != "ephemeral"
-        and node.database
-    }
-    return tuple(sorted(names))

@@ -7,11 +7,11 @@ from typing import Any
 
 import yaml
 
-from lely.suggest import hint
+from lely.suggest import Mistake, hint
 from lely_grammar.nodes import Map, Node, Scalar, Seq, Span
 from lelyc.config.model import is_null, noun
 from lelyc.diagnostics import Source
-from lelyc.tables.variables import REFERENCE, Undefined, Variables
+from lelyc.tables.variables import REFERENCE, Variables
 
 _BOOLS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NOUNS = {"bool": "true or false", "int": "a number", "float": "a number", "timestamp": "a date"}
@@ -99,10 +99,10 @@ class Reader:
             try:
                 found = self.variables.get(match[1])
                 if in_parts and (not found or "." in found or "*" in found):
-                    raise Undefined(f'{match[0]} is "{found}", which is not one part of a name')
+                    raise Mistake(f'{match[0]} is "{found}", which is not one part of a name')
                 return found
-            except Undefined as error:
-                self.error(self.source.within(span, match[0]), str(error), error.help)
+            except Mistake as error:
+                self.error(self.source.within(span, match[0]), error.problem, error.help)
                 failed = True
                 return ""
 

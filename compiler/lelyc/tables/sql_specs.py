@@ -11,6 +11,7 @@ import sqlglot
 from sqlglot import exp
 
 from lely.steps.tables import tokens
+from lely.steps.tables.expressions import same_expression
 from lely.steps.tables.tokens import Token
 from lely_grammar.nodes import Map, Node, ParseError, Scalar, Seq, Span
 from lelyc.diagnostics import Source
@@ -290,7 +291,7 @@ class _File:
                 with suppress(sqlglot.errors.SqlglotError):
                     found: Any = sqlglot.parse_one(ours, read=_DIALECT)
                     if self._sql(found.unnest()).text == self._sql(tree.unnest()).text:
-                        if not tokens.same_expression(_shown(ours), theirs.text):
+                        if not same_expression(_shown(ours), theirs.text):
                             self._respelled[_shown(ours)] = theirs.text
                         return Scalar(owner.span, _shown(ours), False)
         raise ParseError("this expression cannot be read", owner.span, _IN_YAML)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 
 from lely.steps.tables.resolving import PLACEHOLDER
-from lely.suggest import hint
+from lely.suggest import Mistake, hint
 
 REFERENCE = re.compile(r"\$\{([\w.-]+)\}")
 #: Gives "$" unless the project defines it. The config's `$${` cannot serve: to stevin, `$${price}`
@@ -12,12 +12,6 @@ REFERENCE = re.compile(r"\$\{([\w.-]+)\}")
 DOLLAR = "${dollar}"
 #: stevin takes only these for references, so its specs hold others, such as `${1}`, as text.
 _SURELY_A_NAME = re.compile(r"(var|resources)\..*|[a-z_]\w*(\.[a-z_]\w*)*", re.ASCII | re.I)
-
-
-class Undefined(Exception):
-    def __init__(self, message: str, help: str | None = None) -> None:
-        super().__init__(message)
-        self.help = help
 
 
 class Variables:
@@ -59,7 +53,7 @@ class Variables:
                 return "$"
             if not _SURELY_A_NAME.fullmatch(written):
                 return f"${{{written}}}"
-            raise Undefined(
+            raise Mistake(
                 f'there is no variable "{name}"', hint(name, self._names, "variables")
             ) from None
         if value is None:

@@ -2,8 +2,8 @@ import pytest
 
 from lely.steps.tables.datatypes import shown
 from lely_ir.tables import Binding, Check, ForeignKey, PrimaryKey
-from lelyc.tables import loading
 from tables.commands.projects import FROM, HEAD, PROJECT, Case, contract
+from tables.lab import load as load_project
 
 ORDERS = (
     HEAD
@@ -35,7 +35,7 @@ ROLES = "contract_roles: {r: [g1, g2], w: g1, n: []}\n"
 
 def load(root, more, spec=FROM, project=PROJECT):
     Case(True, spec, project, more).write(root)
-    return loading.load(root)
+    return load_project(root)
 
 
 def table_of(*args, **kwargs):

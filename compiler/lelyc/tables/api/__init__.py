@@ -2,22 +2,16 @@
 
 from lely_ir import __version__
 from lelyc.tables.api.adopting import Adoption, adopt
+from lelyc.tables.api.auditing import Access, access
 from lelyc.tables.api.doctoring import Finding, doctor
 from lelyc.tables.api.exits import Exit
 from lelyc.tables.api.importing import Imported, import_schema
-from lelyc.tables.api.looking import Access, Listing, access, list_objects
-from lelyc.tables.api.migrating import (
-    Applied,
-    Drift,
-    Validation,
-    apply,
-    drift,
-    force_unlock,
-    plan,
-    validate,
-)
+from lelyc.tables.api.listing import Listing, list_objects
+from lelyc.tables.api.migrating import Applied, Drift, apply, drift, plan
 from lelyc.tables.api.schemas import schema
 from lelyc.tables.api.site import Invalid, Options
+from lelyc.tables.api.unlocking import force_unlock
+from lelyc.tables.api.validating import Validation, validate
 from lelyc.tables.api.verifying import Verification, verify
 from lelyc.tables.api.viewing import show, ui
 

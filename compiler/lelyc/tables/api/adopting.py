@@ -9,7 +9,7 @@ from lely.errors import LelyError
 from lely.steps.tables import planning
 from lely.steps.tables.changes import Claim, Create
 from lely.steps.tables.live import Live
-from lely.steps.tables.planning import Choices, Diff
+from lely.steps.tables.migration import Choices, Diff
 from lely.system import files
 from lely_grammar.nodes import Map, Node, Scalar, Seq
 from lely_ir.tables import kind_of

@@ -6,9 +6,9 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from lely.steps.tables import changes as c
-from lely.steps.tables import datatypes, keeping, tokens
+from lely.steps.tables import constraints, datatypes, keeping, tokens
 from lely.steps.tables.datatypes import Path
-from lely.steps.tables.planning import Diff
+from lely.steps.tables.migration import Diff
 from lely_ir.tables import Constraint, Field, Function, Labels, PrimaryKey, Table, View
 from lelyc.tables.api.round_trip import node
 from lelyc.tables.api.writing import Unwritable, Writer, nameable_grants, secret_properties
@@ -164,9 +164,9 @@ class Editor:
             raise Unwritable(_OF_CONTRACT)
         rules, self._rules = self._rules, []
         for at, (item, rule) in reversed(list(enumerate(rules))):
-            if rule and any(keeping.same_constraint(rule, have) for have in live.constraints):
+            if rule and any(constraints.same_constraint(rule, have) for have in live.constraints):
                 continue
-            name = keeping.constraint_name(live.name, rule) if rule else _removes(item) or ""
+            name = constraints.constraint_name(live.name, rule) if rule else _removes(item) or ""
             is_key = "primary_key" in item
             fitting = (
                 have
@@ -226,7 +226,7 @@ class Editor:
             self._gone.add(path)
             self._settled.add(path)
             return
-        earlier = keeping.lower(field.name for field in present[: present.index(have)])
+        earlier = datatypes.lower(field.name for field in present[: present.index(have)])
         places = [
             at
             for at, item in enumerate(items, 1)

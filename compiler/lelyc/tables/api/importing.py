@@ -8,20 +8,24 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
-from msgspec.structs import replace
-
 from lely.errors import LelyError
-from lely.steps.tables import ddl, planning, properties, quoting, reading, rewriting, tokens
+from lely.steps.tables import (
+    history,
+    information_schema,
+    properties,
+    reading,
+    rewriting,
+    tokens,
+)
 from lely.steps.tables.changes import Claim
 from lely.steps.tables.live import Live
 from lely.steps.tables.ownership import Owners
 from lely.system import files
 from lely_grammar.nodes import Scalar, Seq
-from lely_ir.tables import Desired, ForeignKey, Function, Object, Schema, Table, View, Volume
-from lelyc.tables import loading
+from lely_ir.tables import Desired, Object, Table, Volume
+from lelyc.tables import across
 from lelyc.tables import project as project_file
-from lelyc.tables.api import drafts, site, writing
+from lelyc.tables.api import drafts, dumping, site, writing
 from lelyc.tables.api.site import DEFAULTS, Options, Site
 from lelyc.tables.api.writing import Unwritable, Writer
 
@@ -141,7 +145,7 @@ def _read(at: Site, schema: str) -> Live:
             at.warehouse,
             [schema],
             lambda name: "name" if name in described or owners.of(name) else "full",
-            () if desired.manage.grants else reading.GRANT_VIEWS,
+            () if desired.manage.grants else information_schema.GRANT_VIEWS,
         )
     if schema not in live.schemas:
         raise LelyError(f"there is no schema {schema}, or this identity cannot use it")
@@ -154,8 +158,7 @@ def _wanted(desired: Desired, live: Live, done: Imported) -> Iterator[Object]:
     renamed = (spec for spec in desired.objects if isinstance(spec, Table) and spec.renamed_from)
     reasons |= {str(spec.renamed_from): f"it is to become {spec.name}" for spec in renamed}
     reasons |= dict.fromkeys(desired.made_elsewhere, "the bundle declares it")
-    for table in planning.HISTORY_TABLES:
-        reasons[f"{desired.history_schema}.{table}"] = "it is the record of runs"
+    reasons |= dict.fromkeys(history.tables_in(desired.history_schema), "it is the record of runs")
     for name in live.relations:
         if owner := owners.of(name):
             reasons[name] = f"it belongs to {owner}"
@@ -171,7 +174,7 @@ def _wanted(desired: Desired, live: Live, done: Imported) -> Iterator[Object]:
         binding.function
         for name, table in live.relations.items()
         if isinstance(table, Table) and name in done.written
-        for binding, _ in loading.bindings(table)
+        for binding, _ in across.bindings(table)
         if (manage.row_filters if binding is table.row_filter else manage.masks)
     ]
     for name in used:
@@ -215,11 +218,11 @@ def _spec(
             raise Unwritable(f"its spec would not match it: {drafts.described(rest[0])}")
         return spec
 
-    text = _dumped(writer.object(thing))
+    text = dumping.as_yaml(writer.object(thing))
     spec = checked(".yml", text)
     if format == "sql" and not isinstance(spec, Volume):
         try:
-            sql = _sql(spec, writer)
+            sql = dumping.as_sql(spec, writer)
             if _governance(checked(".sql", sql)) == _governance(spec):
                 return stem.with_suffix(".sql"), sql
         except Unwritable:
@@ -234,28 +237,6 @@ def _governance(spec: Object) -> object:
         found += [[(c.tags, c.mask) for c in spec.columns], spec.row_filter]
         found += [len(spec.constraints), spec.partitioned_by]
     return found
-
-
-def _sql(spec: Object, writer: Writer) -> str:
-    spec = replace(spec, name=writer.name(spec.name))
-    match spec:
-        case View():
-            spec = replace(spec, query=writer.sql(spec.query))
-        case Function():
-            spec = replace(spec, body=writer.sql(spec.body))
-        case Table():
-            rules = (
-                replace(c, references=writer.name(c.references)) if isinstance(c, ForeignKey) else c
-                for c in spec.constraints
-            )
-            spec = replace(spec, constraints=tuple(rules))
-    named = ddl.named(spec)
-    statements = [ddl.create(spec).replace("\nTBLPROPERTIES ()", "", 1)]
-    if spec.tags and not isinstance(spec, Schema):
-        statements.append(f"ALTER {named} SET TAGS ({quoting.pairs(spec.tags)})")
-    for who, held in spec.grants.items():
-        statements.append(f"GRANT {', '.join(held)} ON {named} TO {quoting.word(who)}")
-    return "\n".join(f"{quoting.expression(statement)};\n" for statement in statements)
 
 
 def _remarks(thing: Object, live: Live) -> Iterator[str]:
@@ -277,30 +258,6 @@ def _project(folder: Path, catalog: str, options: Options) -> str:
     given = {"profile": options.profile, "warehouse_id": options.warehouse_id}
     target |= {key: value for key, value in given.items() if value}
     specs = [Path(os.path.relpath(folder)).as_posix()]
-    return _dumped(
+    return dumping.as_yaml(
         {"specs": specs, "history_schema": "${catalog}.stevin", "targets": {"dev": target}}
     )
-
-
-class _Dumper(yaml.CSafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-
-def _text(dumper: _Dumper, text: str) -> yaml.Node:
-    # In any other style, YAML reads each of these back as a plain line end.
-    style = '"' if re.search("[\r\x85\u2028\u2029]", text) else "|" if "\n" in text else None
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
-
-
-def _sequence(dumper: _Dumper, items: list[Any]) -> yaml.Node:
-    flat = all(isinstance(item, str) for item in items)
-    return dumper.represent_sequence("tag:yaml.org,2002:seq", items, flat)
-
-
-_Dumper.add_representer(str, _text)
-_Dumper.add_representer(list, _sequence)
-
-
-def _dumped(data: Mapping[str, Any]) -> str:
-    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30)

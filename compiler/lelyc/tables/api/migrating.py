@@ -1,4 +1,4 @@
-"""`validate`, `plan`, `drift`, `apply` and `force-unlock`."""
+"""`plan`, `drift` and `apply`."""
 
 import os
 from argparse import Namespace
@@ -11,32 +11,18 @@ import msgspec
 from lely.cli import boundary, commands, flags
 from lely.cli.parsing import EVERYTHING
 from lely.cli.saving import plan_and_save
-from lely.engine import locking
 from lely.engine.session import Runtime
 from lely.errors import LelyError, Refused
 from lely.steps.tables import resolving
-from lely.steps.tables.history import History
 from lely.system.console import Console
-from lely.workspace.cli import NO_WORKSPACE
 from lely_ir.plan import Plan, Waiting
 from lely_ir.project import written
 from lely_ir.result import Result
 from lely_ir.tables import Desired
-from lelyc.diagnostics import Report
-from lelyc.tables import loading
 from lelyc.tables import project as project_file
 from lelyc.tables.api import site
 from lelyc.tables.api.exits import Ending, Exit, read_plan
 from lelyc.tables.api.site import DEFAULTS, Invalid, Options, Site
-
-
-@dataclass(frozen=True)
-class Validation:
-    """`specs` counts the spec files that were read."""
-
-    report: Report
-    specs: int
-    targets: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -52,25 +38,6 @@ class Drift:
 class Applied:
     result: Result
     code: Exit
-
-
-def validate(paths: Sequence[Path] = (), options: Options = DEFAULTS) -> Validation:
-    """Checks the specs offline: for the target, the default one, or else each of them."""
-    project = site.read_project(options, optional=bool(paths))
-    report = project.files.report
-    if report.errors:
-        return Validation(report, 0, ())
-    targets = list(project.targets)
-    if options.target or project.default_target or not targets:
-        targets = [site.target_of(project, options)]
-    only: list[Path] = []
-    for path in (Path(os.path.abspath(path)) for path in paths):
-        inside = [spec for spec in project.specs if spec.is_relative_to(path)]
-        only += inside or [path] * (path != project.path)
-    only = list(dict.fromkeys(only))
-    for target in targets:
-        loading.compile_target(project, target, only=only or None)
-    return Validation(report, len(only or project.specs), tuple(targets))
 
 
 def plan(
@@ -174,20 +141,3 @@ def _adjust_to(saved: Plan, warehouse: str | None) -> str | None:
                 f"the plan runs on warehouse {used}; to use {warehouse}, name it to `plan`"
             )
     return desired.profile
-
-
-def force_unlock(options: Options = DEFAULTS) -> list[str]:
-    """Releases the lock of lely's runs and the history schema's, and says who held each."""
-    with site.opened(site.load(options, specs=False), options) as at:
-        desired, holders = at.desired, []
-        lock = locking.workspace_lock(at.runtime)
-        if lock and (lease := lock.holder()):
-            lock.remove()
-            holders.append(str(lease))
-        if desired.history_schema:
-            history = History(at.warehouse, desired.history_schema, desired.target)
-            if held := history.force_unlock():
-                holders.append(f"run {held['holder']}")
-        elif at.runtime.connection.workspace is None:
-            raise LelyError(NO_WORKSPACE)
-        return holders

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from lely.steps.tables import datatypes, properties, quoting, tokens
+from lely.steps.tables import datatypes, properties, quoting
+from lely.steps.tables.expressions import same_expression
 from lely_ir.tables import Identity
 
 
@@ -98,7 +99,7 @@ PROBES = (
                 "a INT, b INT GENERATED ALWAYS AS (a + 1)"
             ),
         ),
-        lambda t: (t.columns[0].identity, tokens.same_expression(t.columns[2].generated, "a+1")),
+        lambda t: (t.columns[0].identity, same_expression(t.columns[2].generated, "a+1")),
         (Identity(False, 5, 2), True),
     ),
     Probe(
@@ -110,7 +111,7 @@ PROBES = (
             _set(properties.DEFAULTS, "supported"),
             "ALTER TABLE {t} ALTER COLUMN a SET DEFAULT 7",
         ),
-        lambda table: tokens.same_expression(table.columns[0].default, "7"),
+        lambda table: same_expression(table.columns[0].default, "7"),
     ),
     Probe(
         "bookkeeping",
@@ -186,7 +187,7 @@ PROBES = (
         "a CHECK can be read back, and keeps its column from being renamed",
         _DRIFT,
         (_table("a INT", _MAPPED), _CHECK, Refused("ALTER TABLE {t} RENAME COLUMN a TO c")),
-        lambda t: [(c.name, tokens.same_expression(c.expression, "a>0")) for c in t.constraints],
+        lambda t: [(c.name, same_expression(c.expression, "a>0")) for c in t.constraints],
         [("positive", True)],
     ),
     Probe(

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from lely_ir.tables import Manage
 from lelyc.tables import columns, project, specs
-from lelyc.tables.api import site, writing
+from lelyc.tables.api import site
 from lelyc.tables.api.site import DEFAULTS, Options
 
 _Schema = dict[str, Any]
@@ -83,7 +83,7 @@ def _project() -> _Schema:
 
 
 def _spec(manage: Manage) -> _Schema:
-    off, known = writing.switched_off(manage), _keys()
+    off, known = columns.switched_off(manage), _keys()
 
     def having(names: Iterable[str], *required: str, **own: _Schema) -> _Schema:
         return _object({n: (known | own)[n] for n in names if n not in off}, *required)

@@ -29,7 +29,7 @@ from lelyc.tables import loading
 from lelyc.tables import project as project_file
 from lelyc.tables.loading import Loaded
 from lelyc.tables.project import Project
-from lelyc.tables.variables import DOLLAR, REFERENCE, Undefined
+from lelyc.tables.variables import DOLLAR, REFERENCE
 
 STEP = "tables"
 _AT = ir.Position(1, 1)
@@ -73,13 +73,8 @@ def read_project(options: Options, *, optional: bool = False) -> Project:
         path = Path.cwd() / project_file.NAMES[0]
         return Project(path, Files(path.parent, report), Source(path.name, "", report))
     path = Path(os.path.abspath(path))
-    project = project_file.read(path, Files(path.parent, Report()))
-    if optional:
-        # The first import is what makes the folder of specs.
-        found = project.files.report.found
-        for key in [key for key in found if key[2].startswith("there is no file or folder")]:
-            del found[key]
-    return project
+    # The first import is what makes the folder of specs.
+    return project_file.read(path, Files(path.parent, Report()), needs_specs=not optional)
 
 
 def target_of(project: Project, options: Options) -> str:
@@ -154,10 +149,7 @@ class Site:
     def filled(self, texts: Sequence[str]) -> list[str]:
         """The texts with the target's variables in them, asking the bundle where it has to."""
         variables = self.loaded.variables
-        try:
-            texts = [REFERENCE.sub(lambda match: variables.get(match[1]), t) for t in texts]
-        except Undefined as error:
-            raise LelyError("; ".join(filter(None, (str(error), error.help)))) from None
+        texts = [REFERENCE.sub(lambda match: variables.get(match[1]), t) for t in texts]
         link = self._compiled.bundle
         if not (link and any(variables.restored(text) != text for text in texts)):
             return list(texts)

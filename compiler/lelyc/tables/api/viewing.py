@@ -33,7 +33,7 @@ def ui(plan: Plan | Path, port: int = 0, *, saved: bool = True) -> "HTTPServer":
     """A server for the plan's page, bound to loopback. Call its `serve_forever`."""
     from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-    page = show(plan, "html", saved=saved).encode(errors="backslashreplace")
+    page = show(plan, "html", saved=saved).encode()
 
     class Page(BaseHTTPRequestHandler):
         def do_GET(self) -> None:

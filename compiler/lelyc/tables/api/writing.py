@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from lely.errors import LelyError
 from lely.secrets import vault
-from lely.steps.tables import datatypes, keeping, properties, quoting, tokens
+from lely.steps.tables import constraints, datatypes, properties, quoting, tokens
 from lely_ir import tables as ir
 from lely_ir.tables import Binding, DataType, Field, Manage, Object, kind_of
 from lelyc.tables import columns, specs
@@ -119,7 +119,7 @@ class Writer:
     def constraint(self, table: str, rule: ir.Constraint) -> Data:
         if isinstance(rule, ir.Check):
             return {"check": {"name": rule.name, "expression": self.sql(rule.expression)}}
-        usual = keeping.constraint_name(table, replace(rule, name=None))
+        usual = constraints.constraint_name(table, replace(rule, name=None))
         named = {"name": rule.name} if rule.name not in (None, usual.lower()) else {}
         keys = {"columns": self.texts(rule.columns), **named}
         if isinstance(rule, ir.PrimaryKey):
@@ -160,13 +160,8 @@ class Writer:
         )
 
     def _said(self, **keys: Any) -> Data:
-        off = switched_off(self.manage)
+        off = columns.switched_off(self.manage)
         return {k: v for k, v in keys.items() if k not in off and v not in (None, [], {})}
-
-
-def switched_off(manage: Manage) -> set[str]:
-    """The keys that specs may not have."""
-    return {key for key, switch in columns.SWITCHES.items() if not getattr(manage, switch)}
 
 
 def secret_properties(thing: Object) -> list[str]:

@@ -9,7 +9,7 @@ from lely.model import Change, FieldChange, Linked, Outputs, StepPlan
 from lely.step import Context
 from lely.steps.bundle.calls import Calls
 from lely.steps.bundle.options import BundleOptions
-from lely.suggest import hint
+from lely.suggest import Mistake, hint
 
 RUNNABLE = ("jobs", "pipelines", "apps")
 _ENDED = re.compile(r'" (?:TERMINATED|INTERNAL_ERROR) ([A-Z_]+)\b')
@@ -62,10 +62,10 @@ def full_key(resource: str, keys: list[str]) -> str:
     if len(fitting) == 1:
         return fitting[0]
     if fitting:
-        raise LelyError(f'"{resource}" could be {" or ".join(fitting)}; write which')
-    raise LelyError(
-        f'the bundle has no job, pipeline or app "{resource}"; '
-        + hint(resource, runnable, "resources that can run")
+        raise Mistake(f'"{resource}" could be {" or ".join(fitting)}', "write which")
+    raise Mistake(
+        f'the bundle has no job, pipeline or app "{resource}"',
+        hint(resource, runnable, "resources that can run"),
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from lely.steps.tables import changes as c
-from lely.steps.tables import datatypes, ddl, keeping, properties, quoting
+from lely.steps.tables import constraints, datatypes, ddl, properties, quoting
 from lely.steps.tables.changes import Change
 from lely.steps.tables.datatypes import Path
 from lely.steps.tables.differ import as_added
@@ -176,14 +176,14 @@ class Alter:
                 if any(was is not None for was in change.was.values()):
                     more["notes"] = ("a policy that matches the old tag no longer applies",)
             case c.AddConstraint(rule):
-                label = keeping.constraint_name(name, rule)
+                label = constraints.constraint_name(name, rule)
                 key, title = f"add_constraint/{label.lower()}", f"add constraint {label}"
                 sql = f"{alter} ADD {ddl.constraint(name, rule)}"
                 more["scans"] = isinstance(rule, Check)
                 if isinstance(rule, ForeignKey):
                     more["phase"] = Phase.LINK
             case c.DropConstraint(rule):
-                label = keeping.constraint_name(name, rule)
+                label = constraints.constraint_name(name, rule)
                 key, title = f"drop_constraint/{label.lower()}", f"drop constraint {label}"
                 title += f", which is CHECK ({rule.expression})" if isinstance(rule, Check) else ""
                 sql = f"{alter} DROP CONSTRAINT {word(label)}"

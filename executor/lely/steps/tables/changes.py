@@ -3,7 +3,8 @@
 A path names columns as the spec does, so it is the one that holds after the renames.
 """
 
-from typing import Literal, TypeAlias
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, TypeAlias, TypeVar
 
 from lely.steps.tables.datatypes import Path
 from lely_ir.base import Node
@@ -164,3 +165,21 @@ Change: TypeAlias = (
     | SetOwner
     | LoadSeed
 )
+
+
+def changed_paths(changes: Iterable[Change]) -> Iterator[tuple[Change, Path]]:
+    """The columns that are renamed, retyped or dropped, each under the name it has now."""
+    renames: dict[Path, str] = {}
+    for change in changes:
+        if isinstance(change, RenameColumn):
+            renames[change.path] = change.was
+        if isinstance(change, RenameColumn | ChangeType | DropColumn):
+            path = change.path
+            yield change, tuple(renames.get(path[: n + 1], part) for n, part in enumerate(path))
+
+
+_Change = TypeVar("_Change")
+
+
+def only(kind: type[_Change], changes: Sequence[Change]) -> list[_Change]:
+    return [change for change in changes if isinstance(change, kind)]

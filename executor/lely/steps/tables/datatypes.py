@@ -121,3 +121,7 @@ def keeps_values(old: str, new: str) -> bool:
         ("date", "timestamp"),
         ("string", "binary"),
     }
+
+
+def lower(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(name.lower() for name in names)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from lely.steps.tables import datatypes, keeping, properties, quoting
+from lely.steps.tables import constraints, datatypes, properties, quoting
 from lely.steps.tables.quoting import expression, full, text, word, words
 from lely_ir.tables import (
     Binding,
@@ -42,7 +42,7 @@ def row_filter(binding: Binding) -> str:
 
 
 def constraint(table: str, rule: Constraint) -> str:
-    head = f"CONSTRAINT {word(keeping.constraint_name(table, rule))}"
+    head = f"CONSTRAINT {word(constraints.constraint_name(table, rule))}"
     if isinstance(rule, Check):
         return f"{head} CHECK ({expression(rule.expression)})"
     if isinstance(rule, PrimaryKey):

@@ -3,17 +3,18 @@
 from collections.abc import Iterable, Iterator
 
 from lely.steps.tables import changes as c
-from lely.steps.tables import datatypes, keeping, properties, seeds, tokens
+from lely.steps.tables import constraints, datatypes, properties, seeds, tokens
 from lely.steps.tables.changes import Change
-from lely.steps.tables.datatypes import Path
-from lely.steps.tables.keeping import lower, principal
+from lely.steps.tables.datatypes import Path, lower
+from lely.steps.tables.expressions import same_expression
+from lely.steps.tables.keeping import principal
 from lely_ir.tables import Binding, Field, Function, Labels, Object, Table, View
 
 
 def diff(
     want: Object, live: Object | None, *, check_order: bool = False, shallow: bool = False
 ) -> list[Change]:
-    """`want` is whole, as `keeping.completed` gives it, and `live` is `keeping.renamed`.
+    """`want` is whole, as `keeping.completed` gives it, and `live` is `renamed`.
 
     `shallow`: only the names, types, NOT NULL and comments of top-level columns are known.
     """
@@ -90,10 +91,10 @@ def _table(want: Table, live: Table, check_order: bool, shallow: bool) -> Iterat
         yield from _moves(want.columns, live.columns)
     yield from _layout(want, live)
     for old in live.constraints:
-        if not any(keeping.same_constraint(new, old) for new in want.constraints):
+        if not any(constraints.same_constraint(new, old) for new in want.constraints):
             yield c.DropConstraint(old)
     for new in want.constraints:
-        if not any(keeping.same_constraint(new, old) for old in live.constraints):
+        if not any(constraints.same_constraint(new, old) for old in live.constraints):
             yield c.AddConstraint(new)
     if want.seed and (digest := seeds.digest(want.seed)) != live.properties.get(properties.SEED):
         yield c.LoadSeed(digest)
@@ -164,9 +165,9 @@ def _described(path: Path, want: Field, have: Field) -> Iterator[Change]:
 def _computed(path: Path, want: Field, have: Field) -> Iterator[Change]:
     if want.identity != have.identity:
         yield c.SetGeneration(path, "identity")
-    if not tokens.same_expression(want.generated, have.generated):
+    if not same_expression(want.generated, have.generated):
         yield c.SetGeneration(path, "generated")
-    if not tokens.same_expression(want.default, have.default):
+    if not same_expression(want.default, have.default):
         yield c.SetDefault(path, have.default, want.default)
 
 

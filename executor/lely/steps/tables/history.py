@@ -30,6 +30,10 @@ _COLUMNS = {
 _EXPIRY = f"current_timestamp() + INTERVAL {LOCK_MINUTES} MINUTES"
 
 
+def tables_in(schema: str | None) -> list[str]:
+    return [f"{schema}.{name}" for name in _COLUMNS] if schema else []
+
+
 @dataclass(frozen=True)
 class Entry:
     """What became of one statement. Times are seconds since 1970."""
@@ -46,7 +50,7 @@ class Entry:
 class History:
     def __init__(self, warehouse: Warehouse, schema: str, target: str) -> None:
         self._warehouse, self._schema, self._target = warehouse, schema, target
-        self._runs, self._steps, self._lock = (full(f"{schema}.{name}") for name in _COLUMNS)
+        self._runs, self._steps, self._lock = map(full, tables_in(schema))
         self._mine = f"id = {text(target)}"
         self._holder = self.run_id = uuid.uuid4().hex[:12]
         self._unwritten: list[Entry] = []

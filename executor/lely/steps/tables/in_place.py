@@ -7,13 +7,23 @@ from msgspec.structs import replace
 
 from lely.render.text import count
 from lely.steps.tables import changes as c
-from lely.steps.tables import datatypes, ddl, keeping, properties, rewriting, seeds, tokens
+from lely.steps.tables import (
+    constraints,
+    datatypes,
+    ddl,
+    keeping,
+    properties,
+    rewriting,
+    seeds,
+    tokens,
+)
 from lely.steps.tables.altering import Alter, counting, dotted
-from lely.steps.tables.changes import Change
+from lely.steps.tables.changes import Change, only
 from lely.steps.tables.keeping import Kept
+from lely.steps.tables.properties import with_value
 from lely.steps.tables.quoting import expression, full, word, words
-from lely.steps.tables.shared import PROTECTED, Setting, Shared, only, with_value
 from lely.steps.tables.statements import Guard, NoRows, Statement, blocked
+from lely.steps.tables.surroundings import PROTECTED, Setting, Surroundings
 from lely_ir.tables import (
     Binding,
     Check,
@@ -27,7 +37,7 @@ from lely_ir.tables import (
 class InPlace:
     def __init__(self, want: Table, live: Table, changes: list[Change], setting: Setting) -> None:
         self._want, self._live, self._changes, self._setting = want, live, changes, setting
-        self._alter, self._shared = Alter(want), Shared(want, setting)
+        self._alter, self._around = Alter(want), Surroundings(want, setting)
         self._added = only(c.AddColumn, changes)
         self._noted = _noted_backfills(live)
         new = {change.path[0].lower() for change in self._added if len(change.path) == 1}
@@ -35,7 +45,7 @@ class InPlace:
 
     def statements(self) -> list[Statement]:
         want, live, changes, alter = self._want, self._live, self._changes, self._alter
-        filled = keeping.lower(column.name for column in self._filled)
+        filled = datatypes.lower(column.name for column in self._filled)
         if filled and (hidden := rewriting.protection(live, self._setting.facts, but=filled)):
             return [blocked(want.name, "backfill", PROTECTED.format("backfilled", hidden))]
         lifted = self._lifted()
@@ -47,11 +57,11 @@ class InPlace:
         if any(rule in kept.constraints for rule in added) or noted is not None:
             lost = replace(noted or Kept(), constraints=kept.constraints)
             if lost != noted and any(rule in kept.constraints for rule in lifted):
-                found.append(self._shared.note_to_restore(lost))
+                found.append(self._around.note_to_restore(lost))
             noted = lost
         seeded = only(c.LoadSeed, changes) and properties.TO_SEED not in live.properties
         if only(c.DropColumn, changes) or seeded:
-            found += self._shared.backup(live)
+            found += self._around.backup(live)
         found += map(alter.of, only(c.Claim, changes))
         found += (alter.of(c.DropConstraint(rule)) for rule in dropped)
         found += self._switches()
@@ -72,7 +82,7 @@ class InPlace:
         found += self._seed()
         found += (alter.of(ch) for ch in only(c.SetNullable, changes) if not ch.nullable)
         found += (alter.of(c.AddConstraint(rule)) for rule in added)
-        return [*found, *self._shared.access(live, changes, noted is not None)]
+        return [*found, *self._around.access(live, changes, noted is not None)]
 
     def _setting_statement(self, change: Change) -> Statement:
         """Policies pick tables and columns by their tags, so a tag that goes can unmask."""
@@ -85,20 +95,20 @@ class InPlace:
 
     def _lifted(self) -> list[Constraint]:
         """Constraints that stay, but are in the way for a while."""
-        paths = [path for _, path in rewriting.changed_paths(self._changes)]
+        paths = [path for _, path in c.changed_paths(self._changes)]
         return [
             rule
             for rule in self._live.constraints
             if c.DropConstraint(rule) not in self._changes
             and (
-                (isinstance(rule, Check) and any(keeping.uses(rule, path) for path in paths))
+                (isinstance(rule, Check) and any(constraints.uses(rule, path) for path in paths))
                 or (isinstance(rule, ForeignKey) and rule.references in self._setting.unlinked)
             )
         ]
 
     def _is_added(self, rule: Constraint, lifted: list[Constraint]) -> bool:
         missing = c.AddConstraint(rule) in self._changes
-        return missing or any(keeping.same_constraint(rule, other) for other in lifted)
+        return missing or any(constraints.same_constraint(rule, other) for other in lifted)
 
     def _switches(self) -> Iterator[Statement]:
         changes, live = self._changes, self._live.properties
@@ -137,7 +147,7 @@ class InPlace:
         top = [change for change in self._added if len(change.path) == 1]
         nested = [change for change in self._added if len(change.path) > 1]
         yield from map(alter.of, [] if early else reshaping)
-        names = keeping.lower(column.name for column in self._filled)
+        names = datatypes.lower(column.name for column in self._filled)
         if not self._noted.issuperset(names):
             value = msgspec.json.encode(names).decode()
             yield alter.note(properties.TO_BACKFILL, value, "note which columns are to be filled")

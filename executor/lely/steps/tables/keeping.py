@@ -5,18 +5,19 @@ still holds halfway through a plan, and that only somebody else's change can mov
 """
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Annotated, Any, TypeAlias, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from lely.steps.tables import datatypes, properties, tokens
+from lely.steps.tables import datatypes, properties
+from lely.steps.tables.constraints import constraint_name, same_constraint, uses
+from lely.steps.tables.datatypes import lower
 from lely_ir.base import Node
 from lely_ir.tables import (
     REMOVED,
     Binding,
-    Check,
     Constraint,
     Field,
     ForeignKey,
@@ -76,66 +77,6 @@ def fingerprint(value: Any) -> str:
 def principal(name: str) -> str:
     """The catalog keeps emails in lower case. A group's name is compared as it is."""
     return name.lower() if "@" in name else name
-
-
-def lower(names: Iterable[str]) -> tuple[str, ...]:
-    return tuple(name.lower() for name in names)
-
-
-def renamed(spec: Table, live: Table, tables: Mapping[str, Table]) -> Table:
-    """`live`, with all that refers to a column or a table calling it as it will be called.
-
-    `tables` are the specs of tables, under their names and their former names.
-    """
-
-    def of(table: Table, names: Iterable[str], present: Iterable[str] = ()) -> tuple[str, ...]:
-        taken = set(lower(present))
-        new = {
-            c.renamed_from.lower(): c.name
-            for c in table.columns
-            if c.renamed_from and c.name.lower() not in taken
-        }
-        return tuple(new.get(name.lower(), name) for name in names)
-
-    def own(names: Iterable[str]) -> tuple[str, ...]:
-        return of(spec, names, (column.name for column in live.columns))
-
-    def bound(binding: Any) -> Any:
-        return binding and replace(binding, columns=own(binding.columns))
-
-    def key(constraint: Constraint) -> Constraint:
-        if isinstance(constraint, ForeignKey) and (other := tables.get(constraint.references)):
-            columns = of(other, constraint.referenced_columns)
-            constraint = replace(constraint, references=other.name, referenced_columns=columns)
-        if isinstance(constraint, Check):
-            return replace(constraint, expression=worded(constraint.expression))
-        return replace(constraint, columns=own(constraint.columns))
-
-    def worded(sql: Any) -> Any:
-        same = (ours for ours, its in spec.respelled.items() if tokens.same_expression(its, sql))
-        return next(same, sql)
-
-    def column(c: Field) -> Field:
-        if not (c.mask or spec.respelled):
-            return c
-        return replace(
-            c, mask=bound(c.mask), default=worded(c.default), generated=worded(c.generated)
-        )
-
-    # Delta reads its own keys in any letter case, and gives them back in one.
-    spelled = {k.lower(): k for k in spec.properties if k.lower().startswith("delta.")}
-    return replace(
-        live,
-        properties={
-            k if properties.is_bookkeeping(k) else spelled.get(k.lower(), k): value
-            for k, value in live.properties.items()
-        },
-        columns=tuple(map(column, live.columns)),
-        constraints=tuple(map(key, live.constraints)),
-        cluster_by=own(live.cluster_by),
-        partitioned_by=own(live.partitioned_by or ()),
-        row_filter=bound(live.row_filter),
-    )
 
 
 def pending(live: Object | None, key: str = properties.TO_RESTORE) -> Kept | None:
@@ -238,32 +179,6 @@ def _takes_place(spec: Table, declared: Constraint, live: Constraint) -> bool:
         or constraint_name(spec.name, declared).lower() == (live.name or "").lower()
         or (isinstance(live, ForeignKey) and same_constraint(declared, live))
     )
-
-
-def constraint_name(table: str, constraint: Constraint) -> str:
-    short = table.rpartition(".")[2]
-    if isinstance(constraint, ForeignKey):
-        return constraint.name or f"{short}_{'_'.join(constraint.columns)}_fk"
-    return constraint.name or f"{short}_pk"
-
-
-def same_constraint(want: Constraint, have: Constraint) -> bool:
-    if want.name and want.name.lower() != (have.name or "").lower():
-        return False
-    match want, have:
-        case Check() as ours, Check() as theirs:
-            return tokens.same_expression(ours.expression, theirs.expression)
-        case PrimaryKey(columns), PrimaryKey(others):
-            return lower(columns) == lower(others)
-        case ForeignKey(columns, table, targets), ForeignKey(others, other, their_targets):
-            return table == other and lower(columns + targets) == lower(others + their_targets)
-    return False
-
-
-def uses(constraint: Constraint, path: tuple[str, ...]) -> bool:
-    if isinstance(constraint, Check):
-        return tokens.mentions(constraint.expression, path)
-    return len(path) == 1 and path[0].lower() in lower(constraint.columns)
 
 
 def completed(spec: _Object, left: Kept) -> _Object:

@@ -1,10 +1,11 @@
 """Whose a table is, and which objects a run is about."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from lely.steps.tables.live import Live
-from lely_ir.tables import Desired, Mode, schema_of
+from lely.suggest import Mistake, hint
+from lely_ir.tables import Desired, Mode, Object, Table, schema_of
 
 DBT, DLT = "dbt", "dlt"
 
@@ -42,3 +43,18 @@ def is_selected(name: str, patterns: Sequence[str]) -> bool:
         for pattern in patterns
         for ending in endings
     )
+
+
+def selected(desired: Desired, patterns: Sequence[str]) -> list[Object]:
+    names = [spec.name for spec in desired.objects]
+    for pattern in patterns:
+        if not any(is_selected(name, [pattern]) for name in names):
+            short = [name.rpartition(".")[2] for name in names]
+            raise Mistake(f'"{pattern}" selects no spec', hint(pattern, short, "specs"))
+    return [spec for spec in desired.objects if not patterns or is_selected(spec.name, patterns)]
+
+
+def tables_of(specs: Iterable[Object]) -> Mapping[str, Table]:
+    """By name, and by former name."""
+    tables = [spec for spec in specs if isinstance(spec, Table)]
+    return {t.renamed_from: t for t in tables if t.renamed_from} | {t.name: t for t in tables}

@@ -1,22 +1,30 @@
 """Plans a whole project: reads what it describes, and decides about what it does not."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
 from graphlib import TopologicalSorter
-
-from msgspec.structs import replace
 
 from lely.errors import LelyError
 from lely.steps.tables import changes as c
-from lely.steps.tables import ddl, differ, keeping, planner, properties, reading, rewriting
-from lely.steps.tables.changes import Change
+from lely.steps.tables import (
+    differ,
+    function_notes,
+    information_schema,
+    keeping,
+    orphans,
+    per_object,
+    properties,
+    reading,
+    rewriting,
+)
 from lely.steps.tables.keeping import Kept
 from lely.steps.tables.live import Facts, Live
-from lely.steps.tables.ownership import DBT, Owners, is_selected, mode_of
-from lely.steps.tables.shared import Setting
-from lely.steps.tables.statements import Marked, Phase, Statement, blocked
+from lely.steps.tables.migration import Choices, Diff, Migration
+from lely.steps.tables.ownership import DBT, Owners, selected, tables_of
+from lely.steps.tables.renaming import renamed
+from lely.steps.tables.statements import Statement, blocked
+from lely.steps.tables.surroundings import Setting
 from lely.steps.tables.warehouse import Warehouse
-from lely.suggest import hint, listed
+from lely.suggest import listed
 from lely_ir.tables import (
     Desired,
     ForeignKey,
@@ -30,69 +38,6 @@ from lely_ir.tables import (
     kind_of,
     schema_of,
 )
-
-HISTORY_TABLES = ("runs", "steps", "lock")
-
-
-@dataclass(frozen=True)
-class Choices:
-    select: Sequence[str] = ()
-    clone: bool = False
-    check_order: bool = False
-
-
-@dataclass(frozen=True)
-class Diff:
-    """One spec against its object. `want` is the spec with all that it leaves alone, `kept`."""
-
-    spec: Object
-    want: Object
-    live: Object | None
-    kept: Kept
-    changes: list[Change]
-
-
-@dataclass
-class Migration:
-    """A plan for the tables. `statements` are in the order in which they run.
-
-    `waiting` names what another tool has yet to create; there is no plan until it has.
-    `levels` gives each object's depth among those it needs: one level's objects are independent.
-    """
-
-    desired: Desired
-    live: Live
-    diffs: list[Diff] = field(default_factory=list)
-    statements: list[Statement] = field(default_factory=list)
-    levels: dict[str, int] = field(default_factory=dict)
-    waiting: list[str] = field(default_factory=list)
-    unmanaged: list[str] = field(default_factory=list)
-    orphaned: list[str] = field(default_factory=list)
-    owned: dict[str, str] = field(default_factory=dict)
-
-    def fingerprints(self) -> dict[str, str]:
-        """Per live object, a digest of all that no statement accounts for."""
-        found = {}
-        for diff in self.diffs:
-            if diff.live is not None:
-                # Replacing a view can bring comments of its sources, by nobody else's doing.
-                kept = replace(diff.kept, comments={}) if isinstance(diff.live, View) else diff.kept
-                found[diff.spec.name] = keeping.fingerprint(kept)
-                policies = self.live.facts.get(diff.live.name, Facts()).policies
-                if policies is not None:
-                    found[f"the policies of {diff.spec.name}"] = keeping.fingerprint(
-                        [(p.name, p.type) for p in policies]
-                    )
-        return found
-
-
-def selected(desired: Desired, patterns: Sequence[str]) -> list[Object]:
-    names = [spec.name for spec in desired.objects]
-    for pattern in patterns:
-        if not any(is_selected(name, [pattern]) for name in names):
-            short = [name.rpartition(".")[2] for name in names]
-            raise LelyError(f'"{pattern}" selects no spec; {hint(pattern, short, "specs")}')
-    return [spec for spec in desired.objects if not patterns or is_selected(spec.name, patterns)]
 
 
 def make(warehouse: Warehouse, desired: Desired, choices: Choices | None = None) -> Migration:
@@ -120,7 +65,7 @@ def make(warehouse: Warehouse, desired: Desired, choices: Choices | None = None)
 def read(warehouse: Warehouse, desired: Desired, select: Sequence[str] = ()) -> Live:
     """The live objects that planning these specs needs."""
     specs, owners = selected(desired, select), Owners(desired)
-    described = set(_tables(specs)) | {spec.name for spec in specs}
+    described = set(tables_of(specs)) | {spec.name for spec in specs}
     schemas = {schema_of(spec.name) for spec in specs}
     if not select:
         # A strict schema whose last spec was deleted still has orphans to drop.
@@ -136,7 +81,7 @@ def read(warehouse: Warehouse, desired: Desired, select: Sequence[str] = ()) -> 
     skip: set[str] = set()
     if not desired.manage.grants:
         # A view or function loses its grants when it is replaced, so those are read regardless.
-        skip |= reading.GRANT_VIEWS - ({"table_privileges"} if View in kinds else set())
+        skip |= information_schema.GRANT_VIEWS - ({"table_privileges"} if View in kinds else set())
         skip -= {"routine_privileges"}
     if Function not in kinds:
         skip |= {"routines", "parameters", "routine_privileges"}
@@ -152,14 +97,14 @@ def compare(desired: Desired, live: Live, choices: Choices | None = None) -> lis
     choices = choices or Choices()
     tables = {
         name: spec
-        for name, spec in _tables(desired.objects).items()
+        for name, spec in tables_of(desired.objects).items()
         if name == spec.name or spec.name not in live.relations
     }
-    diffs, notes = [], _function_notes(desired, live)
+    diffs, notes = [], function_notes.unfinished(desired, live)
     for spec in selected(desired, choices.select):
         found = live.find(spec)
         if isinstance(spec, Table) and isinstance(found, Table):
-            found = keeping.renamed(spec, found, tables)
+            found = renamed(spec, found, tables)
         alike = found is not None and type(found) is type(spec)
         noted = notes.get(spec.name)
         kept = (
@@ -191,10 +136,10 @@ def plan(desired: Desired, live: Live, choices: Choices | None = None) -> Migrat
     declared = {diff.spec.name for diff in diffs}
     for name in sorted({schema_of(name) for name in declared} - declared - set(live.schemas)):
         spec = next((s for s in desired.objects if s.name == name), Schema(name))
-        found += planner.statements(spec, None, [], Setting())[:1]
+        found += per_object.statements(spec, None, [], Setting())[:1]
     unlinked = frozenset(diff.spec.name for diff in diffs if _loses_key(diff))
     backups = frozenset(name for name in live.relations if rewriting.BACKUP in name)
-    notes, hosts = _function_notes(desired, live), _hosts(diffs)
+    notes, hosts = function_notes.unfinished(desired, live), function_notes.hosts(diffs)
     for diff in diffs:
         name = diff.spec.name
         if reason := _conflict(diff, live, owners):
@@ -211,10 +156,10 @@ def plan(desired: Desired, live: Live, choices: Choices | None = None) -> Migrat
             host=notes[name][0] if name in notes else hosts.get(name) if diff.live else None,
             noted=name in notes,
         )
-        found += planner.statements(diff.want, diff.live, diff.changes, setting)
+        found += per_object.statements(diff.want, diff.live, diff.changes, setting)
     found += _keys_in_the_way(diffs, live, unlinked)
     if not choices.select:
-        _sort_the_rest(migration, owners)
+        orphans.sort_out(migration, owners)
     found.sort(key=lambda s: (s.phase, migration.levels.get(s.object, 0), s.object))
     return migration
 
@@ -226,47 +171,6 @@ def levels(specs: Iterable[Object]) -> dict[str, int]:
     for name in TopologicalSorter(needs).static_order():
         found[name] = 1 + max((found[other] for other in needs.get(name, ())), default=-1)
     return found
-
-
-def _tables(specs: Iterable[Object]) -> Mapping[str, Table]:
-    """By name, and by former name."""
-    tables = [spec for spec in specs if isinstance(spec, Table)]
-    return {t.renamed_from: t for t in tables if t.renamed_from} | {t.name: t for t in tables}
-
-
-def _hosts(diffs: list[Diff]) -> dict[str, str]:
-    """For each function, a table of ours that exists and calls it, if only through another.
-
-    Failing that, a view that exists only to hold the note.
-    """
-    functions = {d.spec.name: d.spec.needs for d in diffs if isinstance(d.spec, Function)}
-    found: dict[str, str] = {}
-    for diff in diffs:
-        if isinstance(diff.spec, Table) and isinstance(diff.live, Table) and not diff.spec.governed:
-            called = list(diff.spec.needs)
-            for name in called:
-                if name in functions and name not in found:
-                    found[name] = diff.spec.name
-                    called += functions[name]
-    return {name: name + properties.NOTE_VIEW for name in functions} | found
-
-
-def _function_notes(desired: Desired, live: Live) -> dict[str, tuple[str, Kept | None]]:
-    """For each function whose replacement is unfinished, what holds its note, and the note."""
-    in_views = {
-        spec.name: (view.name, keeping.pending(view))
-        for spec in desired.objects
-        if isinstance(spec, Function)
-        and isinstance(view := live.relations.get(spec.name + properties.NOTE_VIEW), View)
-        and properties.TO_RESTORE in view.properties
-    }
-    return in_views | {
-        key.removeprefix(properties.FOR_FUNCTION): (spec.name, keeping.pending(table, key))
-        for spec in desired.objects
-        if isinstance(table := live.find(spec), Table)
-        for key in table.properties
-        if key.startswith(properties.FOR_FUNCTION)
-    }
 
 
 def _awaited(desired: Desired, live: Live, diffs: list[Diff], owners: Owners) -> Iterator[str]:
@@ -319,42 +223,3 @@ def _keys_in_the_way(
                         f"bring that table into the plan, or drop its constraint {rule.name}"
                     )
                     yield blocked(rule.references, f"referenced/{name}/{rule.name}", reason)
-
-
-def _sort_the_rest(migration: Migration, owners: Owners) -> None:
-    desired, live = migration.desired, migration.live
-    ours = {spec.name for spec in desired.objects} | set(_tables(desired.objects))
-    ours |= {name + end for name in ours for end in (rewriting.STAGING, properties.NOTE_VIEW)}
-    ours |= {f"{desired.history_schema}.{table}" for table in HISTORY_TABLES}
-    for name in sorted({*live.relations, *live.others} - ours):
-        relation = live.relations.get(name)
-        if owner := owners.of(name):
-            migration.owned[name] = owner
-        elif (
-            relation is None
-            or rewriting.BACKUP in name
-            or not properties.is_managed(relation.properties)
-        ):
-            migration.unmanaged.append(name)
-        elif mode_of(desired, name) == "additive":
-            migration.orphaned.append(name)
-        else:
-            migration.statements.append(_drop(relation))
-
-
-def _drop(relation: Table | View) -> Statement:
-    is_view = isinstance(relation, View)
-    undo = f"UNDROP {ddl.named(relation)}, within seven days"
-    if isinstance(relation, View):
-        undo = ddl.create(replace(relation, properties={properties.MARKER: "true"}))
-    return Statement(
-        relation.name,
-        "drop",
-        f"drop the {kind_of(relation)}: its spec is gone, and its schema is strict",
-        f"DROP {ddl.named(relation)}",
-        "destructive",
-        "delete",
-        Phase.DROP,
-        before=(Marked(relation.name, is_view, properties.MARKER, "true"),),
-        undo=undo,
-    )

@@ -81,3 +81,7 @@ def features_for(kinds: Collection[object], present: Mapping[str, str | None]) -
 
 def needs_mapping(name: str) -> bool:
     return bool(_NEEDS_MAPPING.search(name))
+
+
+def with_value(values: Labels) -> Labels:
+    return {key: value for key, value in values.items() if value is not None}

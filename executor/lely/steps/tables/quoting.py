@@ -41,7 +41,21 @@ def pairs(values: Mapping[str, str | None]) -> str:
     return ", ".join(f"{text(key)} = {text(values[key])}" for key in sorted(values))
 
 
+def rows_about(table: str, view: str) -> str:
+    """The FROM and WHERE of a query for what an `information_schema` view says of one table."""
+    catalog, schema, short = table.split(".")
+    return (
+        f"FROM {word(catalog)}.information_schema.{view} "
+        f"WHERE table_schema = {text(schema)} AND table_name = {text(short)}"
+    )
+
+
 def expression(sql: str) -> str:
     """A spec's own SQL, made safe to follow: a comment at its end would swallow what is next."""
     sql = sql.strip()
     return sql + "\n" if "--" in sql.rpartition("\n")[2] else sql
+
+
+def unquoted(part: str) -> str:
+    quoted = len(part) > 1 and part[0] == part[-1] == "`"
+    return part[1:-1].replace("``", "`") if quoted else part

@@ -5,13 +5,21 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from lely.steps.tables import (
+    casts,
+    constraints,
+    datatypes,
+    ddl,
+    differ,
+    keeping,
+    properties,
+    tokens,
+)
 from lely.steps.tables import changes as c
-from lely.steps.tables import datatypes, ddl, differ, keeping, properties, tokens
 from lely.steps.tables.altering import Alter, counting, dotted
 from lely.steps.tables.changes import Change
-from lely.steps.tables.datatypes import Path
 from lely.steps.tables.live import Facts
-from lely.steps.tables.quoting import expression, full, text, word
+from lely.steps.tables.quoting import expression, full, rows_about, word
 from lely.steps.tables.statements import (
     Guard,
     NoRows,
@@ -20,11 +28,10 @@ from lely.steps.tables.statements import (
     Statement,
     Unwritten,
 )
-from lely_ir.tables import Array, Check, DataType, Field, Labels, Map, PrimaryKey, Struct, Table
+from lely_ir.tables import Check, Field, Labels, PrimaryKey, Struct, Table
 
 STAGING = "__deltaplan_rewrite"
 BACKUP = "__deltaplan_backup_"
-_TEXTS = ("string", "char", "varchar")
 
 
 def converts(change: Change) -> bool:
@@ -32,7 +39,7 @@ def converts(change: Change) -> bool:
 
 
 def is_needed(changes: Iterable[Change], live: Table) -> bool:
-    partitions = keeping.lower(live.partitioned_by or ())
+    partitions = datatypes.lower(live.partitioned_by or ())
     return any(
         converts(change)
         or isinstance(change, c.SetPartitioning)
@@ -67,11 +74,9 @@ def definition_digest(table: Table) -> str:
 
 def _unprotected(table: str) -> tuple[Guard, ...]:
     """Masks and filters are kept outside the Delta log, so its versions do not show them."""
-    catalog, schema, short = table.split(".")
     return tuple(
         NoRows(
-            f"SELECT count(*) FROM {word(catalog)}.information_schema.{view} "
-            f"WHERE table_schema = {text(schema)} AND table_name = {text(short)}",
+            f"SELECT count(*) {rows_about(table, view)}",
             f"it has been given a {what} since the plan was made",
         )
         for view, what in (("column_masks", "mask"), ("row_filters", "row filter"))
@@ -201,15 +206,15 @@ class Rewrite:
             ]
             # A `using` that is left from an earlier change must never run over real values.
             if column.using and (source is None or conversions):
-                value = _cast(f"({expression(column.using)})", column.type)
+                value = casts.cast(f"({expression(column.using)})", column.type)
                 losses += [f"`using` replaces the values of {column.name}"] * bool(source)
             elif source is None:
-                value = _cast("NULL", column.type)
+                value = casts.cast("NULL", column.type)
             else:
                 old = word(source.name)
-                value = _converted(old, source.type, column.type, 0)
+                value = casts.converted(old, source.type, column.type)
                 losses += filter(None, map(_loss, conversions))
-                if altered := _altered(old, source.type, column.type, 0):
+                if altered := casts.altered(old, source.type, column.type):
                     refusal = (
                         f"values of {column.name} would be rounded or cut; "
                         "if that is meant, say how with `using`"
@@ -284,7 +289,7 @@ class Rewrite:
         """What is put back after the swap must be known to fit before it."""
         later = [(field.name,) for field in self._held_back()]
         for rule in self.want.constraints:
-            if isinstance(rule, Check) and not any(keeping.uses(rule, path) for path in later):
+            if isinstance(rule, Check) and not any(constraints.uses(rule, path) for path in later):
                 wrong = f"({expression(rule.expression)}) IS NOT TRUE"
                 yield counting(staging, wrong, f"rows of the copy break constraint {rule.name}")
         for path, field in datatypes.walk(self.want.columns):
@@ -321,96 +326,3 @@ def _loss(change: c.ChangeType) -> str | None:
     if datatypes.keeps_values(str(change.was), str(change.now)):
         return None
     return f"{dotted(change.path)} can lose precision or length as {change.now}"
-
-
-def _cast(value: str, kind: DataType) -> str:
-    # A cast to varchar may cut without a word. Storing the text in such a column is checked.
-    return f"CAST({value} AS {datatypes.written(_unsized(kind))})"
-
-
-def _unsized(kind: DataType) -> DataType:
-    if isinstance(kind, str):
-        return "string" if datatypes.sized(kind)[0] in _TEXTS else kind
-    inner = (Field(part.name, _unsized(part.type)) for part in datatypes.parts(kind))
-    return datatypes.with_parts(kind, inner)
-
-
-def _sources(value: str, old: Struct, new: Struct) -> Iterator[tuple[Field, str, Field | None]]:
-    present = datatypes.by_name(old.fields)
-    for field in new.fields:
-        source = datatypes.source_of(field, present)
-        yield field, f"{value}.{word(source.name)}" if source else "NULL", source
-
-
-def _converted(value: str, old: DataType, new: DataType, depth: int) -> str:
-    """Structs are rebuilt field by field: a cast would pair their fields by position."""
-    if datatypes.written(old) == datatypes.written(new):
-        return value
-    k, v = f"lely_k{depth}", f"lely_v{depth}"
-    match old, new:
-        case Struct() as was, Struct() as now:
-            fields = (
-                f"{text(field.name)}, "
-                + (
-                    _converted(inner, source.type, field.type, depth)
-                    if source
-                    else _cast("NULL", field.type)
-                )
-                for field, inner, source in _sources(value, was, now)
-            )
-            return f"IF({value} IS NULL, NULL, named_struct({', '.join(fields)}))"
-        case Array(element), Array(wanted):
-            return f"transform({value}, {v} -> {_converted(v, element, wanted, depth + 1)})"
-        case Map(key, held), Map(new_key, new_held):
-            for verb, name, pair in (("keys", k, (key, new_key)), ("values", v, (held, new_held))):
-                if (inner := _converted(name, *pair, depth + 1)) != name:
-                    value = f"transform_{verb}({value}, ({k}, {v}) -> {inner})"
-            return value
-    return _cast(value, new)
-
-
-def _altered(value: str, old: DataType, new: DataType, depth: int) -> str | None:
-    """A condition that holds where a cast would quietly give another value."""
-    item = f"lely_v{depth}"
-
-    def among(items: str, was: DataType, now: DataType) -> str | None:
-        inner = _altered(item, was, now, depth + 1)
-        return inner and f"exists({items}, {item} -> {inner})"
-
-    found: Iterable[str | None] = ()
-    match old, new:
-        case Struct() as was, Struct() as now:
-            pairs = _sources(value, was, now)
-            found = (_altered(v, s.type, f.type, depth) for f, v, s in pairs if s)
-        case Array(element), Array(wanted):
-            found = [among(value, element, wanted)]
-        case Map(key, held), Map(new_key, new_held):
-            keys, values = f"map_keys({value})", f"map_values({value})"
-            found = [among(keys, key, new_key), among(values, held, new_held)]
-        case str(was), str(now) if was != now and not datatypes.keeps_values(was, now):
-            return _round_trip(value, was, now)
-    return " OR ".join(filter(None, found)) or None
-
-
-def _round_trip(value: str, old: str, new: str) -> str | None:
-    (was, _), (now, size) = datatypes.sized(old), datatypes.sized(new)
-    if now in ("char", "varchar"):
-        return f"length(CAST({value} AS STRING)) > {size[0]}"
-    if was not in _TEXTS:
-        return f"NOT (try_cast({_cast(value, new)} AS {old.upper()}) <=> {value})"
-    # Text has many spellings of one value, so it is compared as the widest type of its kind.
-    wide = {"date": "TIMESTAMP", "float": "DOUBLE"}.get(now)
-    if now == "decimal":
-        wide = f"DECIMAL(38,{38 - size[0] + size[1]})"
-    return wide and f"CAST({_cast(value, new)} AS {wide}) <> try_cast({value} AS {wide})"
-
-
-def changed_paths(changes: Iterable[Change]) -> Iterator[tuple[Change, Path]]:
-    """The columns that are renamed, retyped or dropped, each under the name it has now."""
-    renames: dict[Path, str] = {}
-    for change in changes:
-        if isinstance(change, c.RenameColumn):
-            renames[change.path] = change.was
-        if isinstance(change, c.RenameColumn | c.ChangeType | c.DropColumn):
-            path = change.path
-            yield change, tuple(renames.get(path[: n + 1], part) for n, part in enumerate(path))

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from lely.errors import LelyError, Refused
-from lely.steps.tables import datatypes, guards, reading
+from lely.steps.tables import datatypes, guards, information_schema
 from lely.steps.tables.history import Entry, History
-from lely.steps.tables.planning import Migration
+from lely.steps.tables.migration import Migration
 from lely.steps.tables.statements import Statement
 from lely.steps.tables.warehouse import Lost, Warehouse
 from lely.system import signals
@@ -121,7 +121,9 @@ class Run:
     def _send(self, statement: Statement) -> None:
         assert statement.sql
         if statement.if_column:
-            columns = reading.view_columns(self._warehouse, [statement.object])[statement.object]
+            columns = information_schema.view_columns(self._warehouse, [statement.object])[
+                statement.object
+            ]
             if statement.if_column not in datatypes.by_name(columns):
                 self._log.info(f"skipped: {statement.object} has no column {statement.if_column}")
                 return

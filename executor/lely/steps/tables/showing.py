@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from lely.model import Change
 from lely.steps.tables import guards, quoting, rewriting
 from lely.steps.tables.live import Facts
-from lely.steps.tables.planning import Migration
+from lely.steps.tables.migration import Migration
 from lely.steps.tables.statements import Statement
 from lely.suggest import listed
 from lely_ir.tables import Manage, Table

@@ -14,13 +14,22 @@ from lely.model import Item, Linked, Output, Outputs, Overview, StepPlan
 from lely.step import Context
 from lely.steps.bundle.calls import Calls, decode
 from lely.steps.bundle.options import BundleOptions
-from lely.steps.tables import keeping, planning, reading, resolving, running, showing
+from lely.steps.tables import (
+    datatypes,
+    keeping,
+    ownership,
+    planning,
+    reading,
+    resolving,
+    running,
+    showing,
+)
 from lely.steps.tables.history import History
-from lely.steps.tables.planning import Choices, Migration
+from lely.steps.tables.migration import Choices, Migration
 from lely.steps.tables.warehouse import PARALLEL, Warehouse
 from lely.suggest import listed
 from lely.workspace.signin import normal_host, profiles
-from lely_ir.tables import Desired, Schema, kind_of, schema_of
+from lely_ir.tables import Desired, Schema, kind_of
 
 _MOST_PARALLEL = 128
 
@@ -101,16 +110,13 @@ class Tables:
         return plan.outputs
 
     def overview(self, ctx: Context[TablesOptions]) -> Overview:
-        specs = planning.selected(desired_of(ctx), ctx.options.select)
+        specs = ownership.selected(desired_of(ctx), ctx.options.select)
         applied = ctx.memo.pop("applied", False)
-        schemas = set() if applied else {schema_of(spec.name) for spec in specs}
-        live = reading.read(warehouse_of(ctx), schemas, lambda name: "name", reading.DETAIL_VIEWS)
+        there = {s.name for s in specs} if applied else reading.existing(warehouse_of(ctx), specs)
         items = []
         for spec in specs:
-            found = live.find(spec)
-            exists = applied or (found is not None and found.name == spec.name)
             short = spec.name.partition(".")[2] if not isinstance(spec, Schema) else spec.name
-            items.append(Item(kind_of(spec), short, spec.name, exists))
+            items.append(Item(kind_of(spec), short, spec.name, spec.name in there))
         return Overview(items)
 
 
@@ -127,7 +133,7 @@ def desired_of(ctx: Context[TablesOptions]) -> Desired:
                 f"is for {ctx.host}; choose it with --profile or DATABRICKS_HOST"
             )
         desired = resolving.resolve(compiled, ctx.options.vars, _bundle(ctx, compiled))
-        awaited = (*desired.made_elsewhere, *keeping.lower(ctx.options.wait_for))
+        awaited = (*desired.made_elsewhere, *datatypes.lower(ctx.options.wait_for))
         ctx.memo["desired"] = msgspec.structs.replace(desired, made_elsewhere=awaited)
     found: Desired = ctx.memo["desired"]
     return found

@@ -1,15 +1,13 @@
-"""`list` and `access`."""
-
-from collections.abc import Sequence
+"""`access`: who may see a table, and through what."""
 
 from msgspec import Struct
 
 from lely.errors import LelyError
-from lely.steps.tables import planning, quoting, reading
-from lely.steps.tables.live import Live, Policy
+from lely.steps.tables import quoting, reading
+from lely.steps.tables.live import Policy
 from lely.steps.tables.warehouse import Failed, Warehouse
 from lely.suggest import hint
-from lely_ir.tables import Binding, Object, Table, kind_of, schema_of
+from lely_ir.tables import Binding, Table, schema_of
 from lelyc.tables.api import site
 from lelyc.tables.api.site import DEFAULTS, Options
 
@@ -19,17 +17,6 @@ _LIMITS = (
     "show grants that this identity is not allowed to see",
     "list USE CATALOG and USE SCHEMA, without which no grant lets anyone read",
 )
-
-
-class Listed(Struct, frozen=True):
-    name: str
-    kind: str
-    exists: bool
-
-
-class Listing(Struct, frozen=True):
-    target: str
-    objects: tuple[Listed, ...]
 
 
 class Grant(Struct, frozen=True):
@@ -73,21 +60,6 @@ class Access(Struct, frozen=True):
     format_version: int = 1
 
 
-def list_objects(options: Options = DEFAULTS, *, select: Sequence[str] = ()) -> Listing:
-    """Whether each spec has an object of its kind under its name. Nothing is compared."""
-    with site.opened(site.load(options), options) as at, at.console.working("listing"):
-        specs = sorted(planning.selected(at.desired, select), key=lambda spec: spec.name)
-        schemas = {schema_of(spec.name) for spec in specs}
-        live = reading.read(at.warehouse, schemas, lambda name: "name", reading.DETAIL_VIEWS)
-        found = (Listed(spec.name, kind_of(spec), _exists(spec, live)) for spec in specs)
-        return Listing(at.desired.target, tuple(found))
-
-
-def _exists(spec: Object, live: Live) -> bool:
-    found = live.find(spec)
-    return found is not None and type(found) is type(spec) and found.name == spec.name
-
-
 def access(table: str, options: Options = DEFAULTS) -> Access:
     """Who may see a table or view, and through what."""
     loaded = site.load(options, optional=True, specs=False)
@@ -116,13 +88,11 @@ def access(table: str, options: Options = DEFAULTS) -> Access:
 
 
 def _grants(warehouse: Warehouse, name: str) -> tuple[Grant, ...]:
-    catalog, schema, table = name.split(".")
     rows = warehouse.query(
         "SELECT grantee, privilege_type, inherited_from "
-        f"FROM {quoting.word(catalog)}.information_schema.table_privileges "
-        f"WHERE table_schema = {quoting.text(schema)} AND table_name = {quoting.text(table)}"
+        + quoting.rows_about(name, "table_privileges")
     )
-    places = {"table": name, "schema": schema_of(name), "catalog": catalog}
+    places = {"table": name, "schema": schema_of(name), "catalog": name.split(".")[0]}
     found = []
     for row in rows:
         origin = (row["inherited_from"] or "none").lower()

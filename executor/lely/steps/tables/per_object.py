@@ -11,14 +11,24 @@ from typing import Any
 from msgspec.structs import replace
 
 from lely.steps.tables import changes as c
-from lely.steps.tables import datatypes, ddl, differ, keeping, properties, rewriting, tokens
+from lely.steps.tables import (
+    constraints,
+    datatypes,
+    ddl,
+    differ,
+    keeping,
+    properties,
+    rewriting,
+    tokens,
+)
 from lely.steps.tables.altering import Alter, dotted, function_exists
-from lely.steps.tables.changes import Change
+from lely.steps.tables.changes import Change, only
 from lely.steps.tables.in_place import InPlace
 from lely.steps.tables.keeping import Kept
 from lely.steps.tables.live import Facts
-from lely.steps.tables.shared import Setting, Shared, only, with_value
+from lely.steps.tables.properties import with_value
 from lely.steps.tables.statements import Guard, Phase, Statement, blocked
+from lely.steps.tables.surroundings import Setting, Surroundings
 from lely_ir.tables import (
     Check,
     ForeignKey,
@@ -43,7 +53,7 @@ def statements(
 class _Planner:
     def __init__(self, want: Object, setting: Setting) -> None:
         self._want, self._setting, self._alter = want, setting, Alter(want)
-        self._shared = Shared(want, setting)
+        self._around = Surroundings(want, setting)
 
     def created(self) -> list[Statement]:
         want = self._want
@@ -104,7 +114,7 @@ class _Planner:
         first = [ch for ch in changes if not isinstance(ch, c.Grant | c.Revoke | c.SetOwner)]
         noted = bool(self._setting.host and self._setting.noted)
         noted = noted or keeping.pending(live) is not None
-        return [*map(self._alter.of, first), *self._shared.access(live, changes, noted)]
+        return [*map(self._alter.of, first), *self._around.access(live, changes, noted)]
 
     def _replaced(self, live: Object, change: c.Redefine, changes: list[Change]) -> list[Statement]:
         want, kept = self._want, self._setting.kept
@@ -142,7 +152,7 @@ class _Planner:
             for s in self._from(made)
         ]
         noting = self._setting.host and not self._setting.noted
-        return [*[self._shared.note_to_restore(to_restore)] * bool(noting), first, *rest]
+        return [*[self._around.note_to_restore(to_restore)] * bool(noting), first, *rest]
 
     def _table(self, want: Table, live: Table, changes: list[Change]) -> list[Statement]:
         if stops := list(self._obstacles(want, live, changes)):
@@ -164,13 +174,13 @@ class _Planner:
             at = dotted(generation.path)
             reason = f"`{generation.what}` of {at} can only be set when a table is created"
             yield blocked(name, f"{generation.what}/{at}", reason, generation)
-        for change, path in rewriting.changed_paths(changes):
+        for change, path in c.changed_paths(changes):
             key = f"{type(change).__name__}/{dotted(path)}"
             readers = [c.name for c in live.columns if tokens.mentions(c.generated or "", path)]
             checks = [
                 rule.name
                 for rule in self._setting.kept.constraints
-                if isinstance(rule, Check) and keeping.uses(rule, path)
+                if isinstance(rule, Check) and constraints.uses(rule, path)
             ]
             if readers:
                 reason = f"{dotted(path)} cannot change: column {readers[0]} is generated from it"
@@ -196,7 +206,7 @@ class _Planner:
             constraints=kept.constraints, column_tags=kept.column_tags, comments=kept.comments
         )
         result = rewrite.result({properties.TO_RESTORE: replace(lost, swapped=True).text()})
-        first = self._shared.backup(live)
+        first = self._around.backup(live)
         for change in only(c.SetClustering, changes):
             if result.partitioned_by:
                 first.append(alter.of(change))
@@ -208,7 +218,7 @@ class _Planner:
         ]
         noting = any(s.phase == Phase.UNLINK for s in first) and lost.constraints
         if noting and replace(keeping.pending(live) or Kept(), swapped=False) != lost:
-            first.insert(0, self._shared.note_to_restore(lost))
+            first.insert(0, self._around.note_to_restore(lost))
         features = {k: v for k, v in live.properties.items() if k.startswith(properties.FEATURE)}
         rest = self._from(replace(result, properties=result.properties | features))
         return first + rewrite.statements(result, setting.facts) + rest

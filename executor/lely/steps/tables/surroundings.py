@@ -1,27 +1,24 @@
-"""What planning needs whether an object is made, replaced, rewritten or altered. No I/O."""
+"""What goes before and after a change, whether it makes, replaces, rewrites or alters. No I/O."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from msgspec.structs import replace
 
 from lely.steps.tables import changes as c
 from lely.steps.tables import ddl, keeping, properties, rewriting
 from lely.steps.tables.altering import Alter
-from lely.steps.tables.changes import Change
+from lely.steps.tables.changes import Change, only
 from lely.steps.tables.keeping import Kept
 from lely.steps.tables.live import Facts
 from lely.steps.tables.quoting import full, word
 from lely.steps.tables.statements import Phase, Statement, blocked
 from lely_ir.tables import (
-    Labels,
     Object,
     Table,
     View,
 )
 
-_Change = TypeVar("_Change")
 PROTECTED = "it cannot be {}: {}, so whoever runs the plan may not see all of it"
 
 
@@ -45,17 +42,7 @@ class Setting:
     noted: bool = False
 
 
-def only(kind: type[_Change], changes: Sequence[Change]) -> list[_Change]:
-    return [change for change in changes if isinstance(change, kind)]
-
-
-def with_value(values: Labels) -> Labels:
-    return {key: value for key, value in values.items() if value is not None}
-
-
-class Shared:
-    """The statements that go before and after the change itself."""
-
+class Surroundings:
     def __init__(self, want: Object, setting: Setting) -> None:
         self._want, self._setting, self._alter = want, setting, Alter(want)
 
