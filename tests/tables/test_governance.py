@@ -178,6 +178,19 @@ def test_changing_a_tag_that_a_policy_may_match_is_destructive(lab, tag, unmasks
     assert bool(plan.destructive) == len(widening(plan)) == unmasks
 
 
+def test_so_is_taking_such_a_tag_off_a_schema(lab):
+    schema = "schema: ${catalog}.fleet\ntags: {pii: %s}"
+    lab.write("tables/fleet.yml", schema % "high")
+    lab.apply()
+    lab.write("tables/fleet.yml", schema % "null")
+    assert not lab.plan().destructive
+    lab.workspace.catalog.entries[lab.schema].policies.append(("hide_pii", "ROW_FILTER"))
+
+    plan = lab.plan()
+
+    assert plan.destructive and len(widening(plan)) == 1
+
+
 def test_a_lost_mask_is_not_taken_for_done_when_the_table_can_no_longer_be_planned(lab):
     trips(lab)
     lab.spec("hide", HIDE % "v", "function")

@@ -31,6 +31,19 @@ def test_no_cast_cuts_or_rounds_a_value_and_a_null_struct_stays_null(lab):
     assert lab.rows("t") == before
 
 
+def test_a_comment_in_a_comment_ends_where_spark_ends_it(lab):
+    columns = "columns:\n  - {name: id, type: int}\n"
+    lab.spec("t", columns)
+    lab.apply()
+    lab.sql("INSERT INTO $S.t VALUES (1)")
+
+    using = "id /* it's /* (; */ off /*+ */ + 1"
+    lab.spec("t", columns + f'  - {{name: n, type: int, using: "{using}"}}')
+    lab.apply()
+
+    assert [tuple(map(str, row)) for row in lab.rows("t")] == [("1", "2")]
+
+
 def test_a_default_a_check_and_every_type_of_seed_cell_converge(lab):
     lab.spec(
         "t",

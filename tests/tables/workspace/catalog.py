@@ -282,9 +282,9 @@ class Catalog:
     def _show(self, words):
         if words.take("tblproperties"):
             return ("key", "value"), list(self._find(words.name()).properties.items())
-        if words.take("effective policies on table"):
+        if words.take("effective policies on table") or words.take("effective policies on schema"):
             entry = self._find(name := words.name())
-            schema = name.rpartition(".")[0]
+            schema = ".".join(name.split(".")[:2])
             rows = [(*p, *schema.split("."), None, None, "SCHEMA", schema) for p in entry.policies]
             return (*_POLICY, "on_securable_type", "on_securable_fullname"), rows
         if not words.take("create table"):

@@ -79,7 +79,7 @@ def access(table: str, options: Options = DEFAULTS) -> Access:
             row_filter = found.row_filter if isinstance(found.row_filter, Binding) else None
             unread = "`manage.policies` is false"
             if at.desired.manage.policies:
-                reading.read_policies(warehouse, live, [name])
+                reading.read_policies(warehouse, live, [found])
                 facts = live.facts[name]
                 policies = warehouse.each(lambda p: _described(warehouse, p), facts.policies or ())
                 unread = facts.policies_refused

@@ -20,7 +20,6 @@ from lely.steps.tables import (
 from lely.steps.tables.altering import Alter, counting, dotted
 from lely.steps.tables.changes import Change, only
 from lely.steps.tables.keeping import Kept
-from lely.steps.tables.properties import with_value
 from lely.steps.tables.quoting import expression, full, word, words
 from lely.steps.tables.statements import Guard, NoRows, Statement, blocked
 from lely.steps.tables.surroundings import PROTECTED, Setting, Surroundings
@@ -78,20 +77,11 @@ class InPlace:
             *only(c.DropColumn, changes),
             *only(c.MoveColumn, changes),
         ]
-        found += map(self._setting_statement, settings)
+        found += map(self._around.setting, settings)
         found += self._seed()
         found += (alter.of(ch) for ch in only(c.SetNullable, changes) if not ch.nullable)
         found += (alter.of(c.AddConstraint(rule)) for rule in added)
         return [*found, *self._around.access(live, changes, noted is not None)]
-
-    def _setting_statement(self, change: Change) -> Statement:
-        """Policies pick tables and columns by their tags, so a tag that goes can unmask."""
-        statement = self._alter.of(change)
-        hiding = [policy.name for policy in self._setting.facts.policies or () if policy.hides_data]
-        if hiding and isinstance(change, c.SetTags) and with_value(change.was):
-            widens = f"policy {', '.join(hiding)} may no longer hide what the old tag marked"
-            return replace(statement, risk="destructive", widens_access=widens, notes=())
-        return statement
 
     def _lifted(self) -> list[Constraint]:
         """Constraints that stay, but are in the way for a while."""

@@ -7,7 +7,7 @@ from lely_ir.tables import Function, Object, Schema, Table, View, Volume
 
 
 class Policy(Node, frozen=True):
-    """An ABAC policy in scope of a table. lely reads these and never writes one."""
+    """An ABAC policy in scope of a table or schema. lely reads these and never writes one."""
 
     name: str
     type: str
@@ -21,7 +21,7 @@ class Policy(Node, frozen=True):
 
 
 class Facts(Node, frozen=True):
-    """What is known of a table beside its definition.
+    """What is known of a table or schema beside its definition.
 
     `unreadable` says why its columns come from information_schema, which shows less.
     `policies` is None until they have been read; `policies_refused` says why they could not be.

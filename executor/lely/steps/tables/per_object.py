@@ -114,7 +114,7 @@ class _Planner:
         first = [ch for ch in changes if not isinstance(ch, c.Grant | c.Revoke | c.SetOwner)]
         noted = bool(self._setting.host and self._setting.noted)
         noted = noted or keeping.pending(live) is not None
-        return [*map(self._alter.of, first), *self._around.access(live, changes, noted)]
+        return [*map(self._around.setting, first), *self._around.access(live, changes, noted)]
 
     def _replaced(self, live: Object, change: c.Redefine, changes: list[Change]) -> list[Statement]:
         want, kept = self._want, self._setting.kept

@@ -51,14 +51,14 @@ def make(warehouse: Warehouse, desired: Desired, choices: Choices | None = None)
         for statement in migration.statements
         if desired.manage.policies or statement.risk == "rewrite" or statement.key == "clone"
     }
-    tables = [
-        d.live.name
-        for d in migration.diffs
-        if isinstance(d.live, Table) and d.spec.name in changing
+    policed = [
+        diff.live
+        for diff in migration.diffs
+        if diff.spec.name in changing and isinstance(diff.live, Table | Schema)
     ]
-    if not tables:
+    if not policed:
         return migration
-    reading.read_policies(warehouse, live, tables)
+    reading.read_policies(warehouse, live, policed)
     return plan(desired, live, choices)
 
 

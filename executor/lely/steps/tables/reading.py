@@ -5,14 +5,14 @@ cheaper to read but could miss drift.
 """
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, Literal, TypeAlias
 
 import msgspec
 from msgspec.structs import replace
 
 from lely.errors import LelyError
-from lely.steps.tables import properties, quoting
+from lely.steps.tables import ddl, properties, quoting
 from lely.steps.tables.definition import Definition, Unreadable, type_of
 from lely.steps.tables.information_schema import (
     DETAIL_VIEWS,
@@ -194,13 +194,13 @@ def _columns(
     return columns, Facts(unreadable=str(problem).partition("\n")[0])
 
 
-def read_policies(warehouse: Warehouse, live: Live, tables: Iterable[str]) -> None:
-    """Adds the ABAC policies in scope of each table to its facts."""
+def read_policies(warehouse: Warehouse, live: Live, things: Sequence[Table | Schema]) -> None:
+    """Adds the ABAC policies in scope of each to its facts."""
 
-    def one(name: str) -> Facts:
-        facts = live.facts.get(name, Facts())
+    def one(thing: Table | Schema) -> Facts:
+        facts = live.facts.get(thing.name, Facts())
         try:
-            rows = warehouse.query(f"SHOW EFFECTIVE POLICIES ON TABLE {quoting.full(name)}")
+            rows = warehouse.query(f"SHOW EFFECTIVE POLICIES ON {ddl.named(thing)}")
         except Failed as error:
             return replace(facts, policies_refused=str(error).partition("\n")[0])
         found = (
@@ -215,5 +215,5 @@ def read_policies(warehouse: Warehouse, live: Live, tables: Iterable[str]) -> No
         )
         return replace(facts, policies=tuple(sorted(found, key=lambda p: (p.name, p.on_name))))
 
-    names = list(tables)
-    live.facts.update(zip(names, warehouse.each(one, names, "reading policies"), strict=True))
+    read = warehouse.each(one, things, "reading policies")
+    live.facts.update(zip((thing.name for thing in things), read, strict=True))

@@ -11,6 +11,7 @@ from lely.steps.tables.altering import Alter
 from lely.steps.tables.changes import Change, only
 from lely.steps.tables.keeping import Kept
 from lely.steps.tables.live import Facts
+from lely.steps.tables.properties import with_value
 from lely.steps.tables.quoting import full, word
 from lely.steps.tables.statements import Phase, Statement, blocked
 from lely_ir.tables import (
@@ -45,6 +46,15 @@ class Setting:
 class Surroundings:
     def __init__(self, want: Object, setting: Setting) -> None:
         self._want, self._setting, self._alter = want, setting, Alter(want)
+
+    def setting(self, change: Change) -> Statement:
+        """Policies pick data by its tags and its schema's, so a tag that goes can unmask."""
+        statement = self._alter.of(change)
+        hiding = [policy.name for policy in self._setting.facts.policies or () if policy.hides_data]
+        if hiding and isinstance(change, c.SetTags) and with_value(change.was):
+            widens = f"policy {', '.join(hiding)} may no longer hide what the old tag marked"
+            return replace(statement, risk="destructive", widens_access=widens, notes=())
+        return statement
 
     def access(self, live: Object, changes: list[Change], noted: bool) -> Iterator[Statement]:
         """The last statements: grants wait for the masks, and the owner for everything."""

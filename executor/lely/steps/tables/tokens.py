@@ -4,17 +4,22 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypeAlias, cast
 
+from lely.steps import sql_comments
+
 Kind: TypeAlias = Literal["text", "quoted", "number", "word", "sign", "broken"]
 _TOKEN = re.compile(
-    r"""\s+ | --[^\r\n]* | /\*(?!\+).*?\*/
+    r"""\s+ | --[^\r\n]*
+    | (?P<comment> /\*(?!\+))
     | (?P<text> [rR]'[^']*' | [rR]"[^"]*" | '(?:[^'\\]|\\.)*+' | "(?:[^"\\]|\\.)*+")
     | (?P<quoted> `(?:[^`]|``)*+`)
     | (?P<number> (?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9]+)(?:[eE][-+]?[0-9]+)?(?i:bd|[lsydf])?(?!\w))
     | (?P<word> \w+)
-    | (?P<broken> ['"`].* | /\*(?!\+).*)
+    | (?P<broken> ['"`].*)
     | (?P<sign> <=> | <= | >= | <> | != | == | \|\| | :: | -> | .)""",
     re.VERBOSE | re.DOTALL,
 )
+# `/*+` begins a hint, which is part of the query.
+_COMMENT_MARKS = re.compile(r"/\*(?!\+)|\*/")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "0": "\0", "Z": "\x1a"}
 _ESCAPES |= {"%": "\\%", "_": "\\_"}
 
@@ -30,9 +35,15 @@ class Token(NamedTuple):
 
 
 def split(sql: str) -> list[Token]:
-    found = []
-    for match in _TOKEN.finditer(sql):
-        if kind := match.lastgroup:
+    found: list[Token] = []
+    at = 0
+    while match := _TOKEN.match(sql, at):
+        kind, at = match.lastgroup, match.end()
+        if kind == "comment":
+            if (end := sql_comments.end_of(sql, match.start(), _COMMENT_MARKS)) is None:
+                return [*found, Token("broken", match[0], match[0], match.start(), len(sql))]
+            at = end
+        elif kind:
             value = match[0]
             if kind == "text":
                 value = value[2:-1] if value[0] in "rR" else _unescaped(value[1:-1])
