@@ -2,6 +2,9 @@
 
 import re
 import unicodedata
+from bisect import bisect
+from functools import cached_property
+from itertools import accumulate
 from typing import Literal
 
 import msgspec
@@ -32,7 +35,6 @@ class Source:
 
     def __init__(self, name: str, text: str, report: "Report") -> None:
         self.name, self.text, self._report = name, text, report
-        self._lines: list[str] | None = None
         self._hidden: list[Span] = []
         report.sources[name] = self
 
@@ -46,9 +48,24 @@ class Source:
         """Keeps a secret that was written in the file out of the lines that are quoted."""
         self._hidden.append(span)
 
+    @cached_property
+    def _lines(self) -> list[str]:
+        return _LINE_END.split(self.text)
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return list(accumulate((len(line) + 1 for line in self._lines[:-1]), initial=0))
+
+    def span(self, start: int, end: int | None = None) -> Span:
+        """Of the text between two offsets, or of one character."""
+
+        def place(at: int) -> tuple[int, int]:
+            line = bisect(self._line_starts, at)
+            return line, at - self._line_starts[line - 1] + 1
+
+        return Span(*place(start), *place(end or start + 1))
+
     def line(self, number: int) -> str:
-        if self._lines is None:
-            self._lines = _LINE_END.split(self.text)
         return self._lines[number - 1] if 0 < number <= len(self._lines) else ""
 
     def quoted(self, number: int) -> str:

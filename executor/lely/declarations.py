@@ -1,7 +1,8 @@
 """What a plugin's class says about itself: its outputs, programs and descriptions."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, get_args
 
 from lely.errors import LelyError
@@ -82,3 +83,15 @@ def _member(plugin: Any, name: str, written: Mapping[str, Any]) -> Any:
     if not callable(member):
         return member
     return getattr(plugin() if isinstance(plugin, type) else plugin, name)(written)
+
+
+@cache
+def pattern_of(name: str) -> re.Pattern[str]:
+    parts = ["[^.]+" if part.startswith("<") else re.escape(part) for part in name.split(".")]
+    return re.compile(r"\.".join(parts))
+
+
+def declared_as(name: str, gives: Sequence[Declared]) -> Declared | None:
+    """The declaration that an output's name fits. The most literal one wins."""
+    fitting = [declared for declared in gives if pattern_of(declared.name).fullmatch(name)]
+    return min(fitting, key=lambda declared: declared.name.count("<"), default=None)

@@ -15,3 +15,8 @@ class Refused(LelyError):
     def __init__(self, *message: object, cause: Cause | None = None) -> None:
         super().__init__(*message)
         self.cause = cause
+
+
+def stale(what: str) -> Refused:
+    """For a plan that the world has moved on from."""
+    return Refused(f"{what}\nMake a new plan and have it reviewed.", cause="unusable")

@@ -9,6 +9,8 @@ from lely_ir.base import Json, Node
 Known: TypeAlias = Literal["plan", "exists", "run"]
 KNOWN_WORDS = {"plan": "at plan", "exists": "once it exists", "run": "after every run"}
 #: It also becomes part of file names.
+#: The two configs that are found without being named.
+YAML_NAME, TOML_NAME = "lely.yml", "pyproject.toml"
 TARGET_NAME = re.compile(r"\w[\w.-]*")
 
 

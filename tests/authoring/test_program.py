@@ -71,3 +71,29 @@ def test_lely_checks_holds_and_skips_a_program(project):
     project.plan()
     project.script("tool.sh", "false")
     assert "tool.sh" in project.execute(code=2).err
+
+
+def test_a_plan_of_its_own_still_shows_and_holds_the_command(project):
+    project.write(
+        "tool.py",
+        """
+        import pathlib
+        from lely.model import Change, StepPlan
+        from lely.step import Program
+
+        class Tool(Program):
+            def command(self, ctx):
+                return ["touch", ctx.env["NAME"]]
+
+            def plan(self, ctx):
+                due = not pathlib.Path("reviewed").exists()
+                return StepPlan([Change("file", "create", "a file")] * due)
+        """,
+    )
+    project.config("steps: [{name: tool, uses: ./tool.py:Tool}]")
+
+    assert "runs touch reviewed" in project.plan(env={"NAME": "reviewed"}).out
+    assert "not what was reviewed" in project.execute(env={"NAME": "other"}, code=2).err
+    assert not (project.root / "other").exists()
+    project.execute(env={"NAME": "reviewed"})
+    assert "nothing to do" in project.plan(env={"NAME": "reviewed"}).out

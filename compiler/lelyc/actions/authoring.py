@@ -7,6 +7,7 @@ from lely.cli import boundary
 from lely.errors import LelyError, Refused
 from lely.system.console import STDOUT, Console
 from lely_ir import codec
+from lely_ir.project import YAML_NAME
 from lelyc import loading
 from lelyc.authoring import catalog, starter
 from lelyc.authoring.schema import build
@@ -55,7 +56,7 @@ def init(args: Namespace) -> int:
         if report.errors:
             return 1
         contents = {
-            files.YAML_NAME: starter.config_for(bundle).encode(),
+            YAML_NAME: starter.config_for(bundle).encode(),
             starter.SCHEMA_NAME: _schema(console, None),
         }
         for name, data in contents.items():

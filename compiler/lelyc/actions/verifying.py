@@ -12,11 +12,10 @@ from lely.system import signing
 from lely.system.console import Console
 from lely_ir import codec
 from lely_ir.base import same
-from lely_ir.project import Project
+from lely_ir.project import TOML_NAME, YAML_NAME, Project
 from lely_ir.result import Result
 from lelyc import loading
 from lelyc.check.project import Compiler
-from lelyc.config.files import TOML_NAME, YAML_NAME
 
 
 def verify(args: Namespace) -> int:

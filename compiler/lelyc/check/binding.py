@@ -24,11 +24,11 @@ from lely_ir.project import (
 from lelyc.check.variables import Unknown, Variables
 from lelyc.check.wiring import Wiring
 from lelyc.config.model import StepConfig, is_null, noun
+from lelyc.config.yaml import TEXT_PER_VALUE
 from lelyc.diagnostics import Source
 
 #: How many values a project's options may hold, with aliases and variables expanded.
 MAX_VALUES = 500_000
-_TEXT_PER_VALUE = 64
 _SPACES = ("steps", "env", "var", "target")
 #: Stands for a value that has a mistake, or is not known to this check.
 UNKNOWN = Text(("${?}",), Position(0, 0))
@@ -234,7 +234,7 @@ class Binder:
         return Unknown()
 
     def _spend(self, span: Span, characters: int) -> None:
-        self._left -= 1 + characters // _TEXT_PER_VALUE
+        self._left -= 1 + characters // TEXT_PER_VALUE
         if self._left < 0:
             raise ParseError(
                 f"the options expand to more than {MAX_VALUES:,} values, the limit", span

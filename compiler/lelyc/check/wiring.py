@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lely.engine.answers import declared_as
+from lely.declarations import declared_as
 from lely.suggest import closest, hint, listed
 from lely_grammar.nodes import Span
 from lely_ir.project import Declared, OutputRef, Position, Step

@@ -10,11 +10,10 @@ from pathlib import Path
 from lely.errors import LelyError
 from lely.system import files
 from lely_grammar.nodes import Node, ParseError, point
+from lely_ir.project import TOML_NAME, YAML_NAME
 from lelyc.config import yaml
 from lelyc.diagnostics import Report, Source
 
-YAML_NAME = "lely.yml"
-TOML_NAME = "pyproject.toml"
 MAX_BYTES = 16 * 1024 * 1024
 _NEAR_MISSES = ("lely.yaml", ".lely.yml", ".lely.yaml", "lely.toml", "lely.yml.txt", "Lely.yml")
 

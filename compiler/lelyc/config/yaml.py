@@ -12,7 +12,7 @@ from lelyc.diagnostics import Source
 
 #: How many values aliases may add to a file. A long text counts for more than one.
 MAX_FROM_ALIASES = 250_000
-_TEXT_PER_VALUE = 64
+TEXT_PER_VALUE = 64
 _TAGS = {
     "tag:yaml.org,2002:" + name for name in ("str", "int", "float", "bool", "null", "map", "seq")
 }
@@ -78,7 +78,7 @@ class _Builder:
         return root
 
     def _scalar(self, event: Any) -> Scalar:
-        size = 1 + len(event.value) // _TEXT_PER_VALUE
+        size = 1 + len(event.value) // TEXT_PER_VALUE
         self._size += size
         node = Scalar(_span(event), event.value, bare=not event.style)
         if event.tag:

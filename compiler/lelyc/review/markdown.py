@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from lely.engine.own_files import MARK
 from lely.render import words
-from lely.render.terminal import change_lines, step_lines
-from lely.render.text import Line, count, one_line, paint, value
+from lely.render.terminal import change_lines, step_body
+from lely.render.text import Line, count, one_line, paint
 from lely_ir import codec
 from lely_ir.plan import Change, Plan, PlannedStep, Skipped, Workspace
 from lely_ir.project import Step
@@ -54,7 +54,7 @@ def plan_markdown(
     project, taken = plan.project, plan.project.taken()
     doomed = words.destructive(plan)
     warnings = words.warnings(plan, saved=saved)
-    overrides = [f"--var {name} = {value(given)}" for name, given in project.overrides.items()]
+    overrides = words.overrides(project)
     digest = codec.digest(plan) if saved else None
     folder = plan.checkout.project if plan.checkout else "."
 
@@ -85,7 +85,7 @@ def result_markdown(result: Result, *, limit: int | None = None, run: str | None
             yield _fence([[f"    {row}"] for row in _first(message, most)], "text")
         yield from words.aftermath(result)
         if result.resume:
-            yield f"To finish the job: {_code(*_first([result.resume], most))}"
+            yield words.TO_FINISH + _code(*_first([result.resume], most))
         yield from _destructive(doomed, most)
         for step in result.steps if cut < _Cut.STEPS else ():
             yield from _step_result(step, result.workspace, cut)
@@ -178,9 +178,7 @@ def _step(step: Step, planned: PlannedStep, taken: set[str], cut: _Cut) -> Itera
         return
     if not isinstance(planned, Skipped):
         planned = replace(planned, changes=_kept(planned.changes, cut))
-    lines = step_lines(step, planned, taken)[1:]
-    # The line above has said it, and a step whose changes were cut does have something to do.
-    if paint(lines[:1]).strip() != "nothing to do":
+    if lines := step_body(step, planned, taken):
         yield _folded(lines)
 
 

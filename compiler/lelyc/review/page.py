@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lely.engine.own_files import MARK
 from lely.render import words
-from lely.render.text import count, value
+from lely.render.text import count
 from lely_ir import codec
 from lely_ir.plan import Change, Plan, PlannedStep, Skipped, Waiting, Workspace
 from lely_ir.project import Step
@@ -32,7 +32,7 @@ def plan_page(plan: Plan, *, saved: bool = True) -> str:
         f"Plan: {words.totals(plan)}",
         [
             words.place(plan.workspace),
-            *(f"--var {name} = {value(given)}" for name, given in project.overrides.items()),
+            *words.overrides(project),
             *([f"Digest: {codec.digest(plan)}"] if saved else []),
         ],
         [
@@ -47,7 +47,7 @@ def plan_page(plan: Plan, *, saved: bool = True) -> str:
 
 def result_page(result: Result) -> str:
     after = words.aftermath(result)
-    after += [f"To finish the job: {result.resume}"] if result.resume else []
+    after += [words.TO_FINISH + result.resume] if result.resume else []
     return _document(
         f"lely {result.kind}" + (f" · target {result.target}" if result.target else ""),
         words.verdict(result),

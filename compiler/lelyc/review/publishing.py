@@ -19,8 +19,8 @@ from lely.render.text import inert
 from lely.system.console import Console
 from lely.system.git import Repository
 from lely_ir.plan import Kind, Plan
+from lely_ir.project import TOML_NAME, YAML_NAME
 from lely_ir.result import Result
-from lelyc.config.files import TOML_NAME, YAML_NAME
 from lelyc.diagnostics import Diagnostic
 from lelyc.review import markdown
 from lelyc.review.hosts.base import Host

@@ -13,6 +13,7 @@ from lely.system.console import Console
 from lely.system.git import Repository
 from lely_grammar.nodes import Map, Node, Seq
 from lely_ir.plan import Removed
+from lely_ir.project import TOML_NAME, YAML_NAME
 from lelyc.config import files, model
 from lelyc.config.model import Config, StepConfig
 from lelyc.diagnostics import Report
@@ -60,7 +61,7 @@ def _commit(repo: Repository, ref: str) -> str:
 
 
 def _config_at(console: Console, repo: Repository, commit: str, path: Path) -> Config | None:
-    usual = (files.YAML_NAME, files.TOML_NAME)
+    usual = (YAML_NAME, TOML_NAME)
     with tempfile.TemporaryDirectory(prefix="lely-") as folder:
         for name in usual if path.name in usual else (path.name,):
             wanted = f"{commit}:{path.with_name(name).relative_to(repo.top).as_posix()}\n"

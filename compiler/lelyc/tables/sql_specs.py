@@ -38,7 +38,7 @@ def parse(source: Source, respelled: dict[str, str] | None = None) -> Map | None
 
 class _File:
     def __init__(self, source: Source, respelled: dict[str, str]) -> None:
-        self._respelled = respelled
+        self._respelled, self._span = respelled, source.span
         self._text = REFERENCE.sub(lambda match: match[0].translate(_HIDE), source.text)
         self._tokens: list[Token] = []
         self._entries: dict[str, Node] = {}
@@ -336,12 +336,6 @@ class _File:
         if not placed:
             return self._span(self._tokens[0].start, self._tokens[0].end)
         return self._span(min(m["start"] for m in placed), max(m["end"] for m in placed) + 1)
-
-    def _span(self, start: int, end: int | None = None) -> Span:
-        def place(at: int) -> tuple[int, int]:
-            return self._text.count("\n", 0, at) + 1, at - self._text.rfind("\n", 0, at)
-
-        return Span(*place(start), *place(end or start + 1))
 
 
 def _shown(text: str) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lely.errors import LelyError, Refused
+from lely.render import words
 from lely.render.terminal import plan_lines, result_lines
 from lely.render.text import valid
 from lely.secrets import TOKEN_VARIABLES, vault
@@ -83,7 +84,7 @@ def run(
         if result.message and result.outcome != "done" and not shown:
             console.error("refused" if result.outcome == "refused" else "error", result.message)
         if result.resume:
-            console.log(f"To finish the job: {result.resume}")
+            console.log(words.TO_FINISH + result.resume)
         code = EXIT_CODES[result.outcome]
         try:
             if result_file:

@@ -19,6 +19,7 @@ from lely.system.console import Console
 from lely.system.git import Repository
 from lely_ir import codec
 from lely_ir.plan import Plan, Workspace
+from lely_ir.project import YAML_NAME
 from lely_ir.result import Result
 
 _T = TypeVar("_T")
@@ -90,7 +91,7 @@ def find_root(plan: Plan, start: Path) -> Path:
             "the plan was made in a git checkout, and this is none; run in one, or pass -C"
         )
     root = (repo.top / plan.checkout.project).resolve()
-    nearest = next((f for f in upwards if f == root or (f / "lely.yml").is_file()), root)
+    nearest = next((f for f in upwards if f == root or (f / YAML_NAME).is_file()), root)
     if nearest != root or not root.is_relative_to(repo.top):
         raise Refused(
             f'the plan is for the project in "{plan.checkout.project}" of the repository, '

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import UNSET
 
-from lely.errors import Refused
+from lely.errors import Refused, stale
 from lely.render.text import value as shown
 from lely.secrets import MASK
 from lely_ir.base import same
@@ -30,7 +30,7 @@ def differences(approved: Planned, fresh: Planned) -> list[str]:
 def refusal(found: Sequence[str]) -> Refused:
     more = [f"… and {len(found) - _MOST_SHOWN} more"] if len(found) > _MOST_SHOWN else []
     lines = ["this is not what was reviewed:", *found[:_MOST_SHOWN], *more]
-    return Refused("\n".join([*lines, "Make a new plan and have it reviewed."]), cause="unusable")
+    return stale("\n".join(lines))
 
 
 def moved_inputs(approved: Sequence[Input], fresh: Sequence[Input]) -> Iterator[str]:

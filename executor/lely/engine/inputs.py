@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, assert_never
 
-from lely.engine import answers
+from lely.engine import plain
 from lely.errors import LelyError
 from lely.model import Linked, Secret, Withheld
 from lely.secrets import UnsetSecret
@@ -128,7 +128,7 @@ def _look_up(ref: Ref, given: Mapping[str, Given], env: Mapping[str, str]) -> An
 
 def _walk(ref: OutputRef, value: Any) -> Any:
     where = f"{ref.step}.{ref.output}"
-    value = answers.output(value, f"the output {where}")
+    value = plain.output(value, f"the output {where}")
     if isinstance(value, Withheld):
         raise LelyError(f"{where} (line {ref.at.line}) cannot be taken: {value.reason}")
     for part in ref.path:

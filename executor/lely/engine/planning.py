@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lely.engine import answers, reading, schedule
+from lely.engine import plain, reading, schedule
 from lely.engine.checkout import WorkTree
 from lely.engine.session import Fresh, Runtime, Session
 from lely.errors import LelyError, Refused
@@ -30,7 +30,7 @@ def make_plan(
     found = _apply_steps(runtime) if kind == "apply" else _destroy_steps(runtime, only)
     steps = tuple(found[step.name] for step in project.steps)
     # A secret that a later step brought to light may stand in what an earlier one showed.
-    steps = tuple(answers.masked(step, f'step "{step.name}"') for step in steps)
+    steps = tuple(plain.masked(step, f'step "{step.name}"') for step in steps)
     checkout = tree.record(before) if tree and before else None
     return Plan(kind, __version__, project, steps, workspace, checkout)
 
@@ -60,7 +60,7 @@ def _needs_cli(runtime: Runtime, step: Step) -> bool:
 def _apply_steps(runtime: Runtime) -> dict[str, PlannedStep]:
     session, project = Session(runtime, "apply"), runtime.project
     found: dict[str, PlannedStep] = {
-        step.name: Skipped(step.name, f"not for target {project.target}") for step in project.steps
+        step.name: reading.not_for_target(runtime, step) for step in project.steps
     }
     steps = [step for step in project.steps if step.in_target]
     return found | schedule.each(runtime, steps, lambda step: session.plan(step).record)

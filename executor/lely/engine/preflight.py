@@ -62,7 +62,7 @@ def check_lookups(runtime: Runtime, plan: Plan, steps: Sequence[Step]) -> None:
 
     if all(map(idle, steps)):
         return
-    lookups = [step for step in steps if idle(step) and _replayable(planned[step.name])]
+    lookups = [step for step in steps if idle(step) and _replayable(step, planned[step.name])]
 
     def replan(step: Step) -> list[str]:
         then = planned[step.name]
@@ -80,10 +80,11 @@ def check_lookups(runtime: Runtime, plan: Plan, steps: Sequence[Step]) -> None:
         raise approval.refusal(list(dict.fromkeys(found)))
 
 
-def _replayable(planned: object) -> bool:
+def _replayable(step: Step, planned: object) -> bool:
     """A plan keeps no secret output and nothing of a linked step."""
     assert isinstance(planned, Ready)
-    return all(i.state == "known" or i.source.startswith("env.") for i in planned.inputs)
+    of_steps = {ref.source for _, ref in step.references() if not isinstance(ref, EnvRef)}
+    return all(taken.state == "known" for taken in planned.inputs if taken.source in of_steps)
 
 
 def _options_from(runtime: Runtime, step: Step, recorded: Sequence[Input]) -> Any:

@@ -22,10 +22,14 @@ class Readable:
     ctx: Context[Any] | None = None
 
 
+def not_for_target(runtime: Runtime, step: Step) -> Skipped:
+    return Skipped(step.name, f"not for target {runtime.project.target}")
+
+
 def unasked(runtime: Runtime, step: Step, method: str, member: str, default: str) -> Skipped | None:
     """Why a step is left out. The class may give the reason in `member`."""
     if not step.in_target:
-        return Skipped(step.name, f"not for target {runtime.project.target}")
+        return not_for_target(runtime, step)
     try:
         plugin = runtime.plugin(step)
     except LelyError as error:

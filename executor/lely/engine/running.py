@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from lely.engine import answers, approval, preflight, reading, schedule
+from lely.engine import approval, plain, preflight, reading, schedule
 from lely.engine.inputs import Given
 from lely.engine.outcome import result_of, stopped_at
 from lely.engine.session import Fresh, Runtime, Session
@@ -211,7 +211,7 @@ def _hold(approved: Ready | Waiting, fresh: Fresh) -> None:
         )
     # A secret that was not set for the plan, and is now, is masked on one side only.
     if approval.differences(approved, fresh.record):
-        approved = answers.masked(approved, "the plan")
+        approved = plain.masked(approved, "the plan")
         if found := approval.differences(approved, fresh.record):
             raise approval.refusal(found)
 

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from msgspec.structs import replace
 
 from lely import registry
-from lely.engine import answers, inputs
+from lely.engine import answers, inputs, plain
 from lely.engine.inputs import Given, Resolved
 from lely.engine.watch import Watch
 from lely.errors import LelyError, Refused
@@ -190,7 +190,7 @@ class Session:
         self, step: Step, outputs: Mapping[str, Any]
     ) -> tuple[dict[str, Any], tuple[str, ...]]:
         names = sorted(name for name in self._shown(step) if name in outputs)
-        values = {n: answers.output(outputs[n], f"the output {step.name}.{n}") for n in names}
+        values = {n: plain.output(outputs[n], f"the output {step.name}.{n}") for n in names}
         return (
             {n: v for n, v in values.items() if not isinstance(v, Secret | Withheld)},
             tuple(n for n, v in values.items() if isinstance(v, Secret)),

@@ -1,7 +1,7 @@
 """The one terminal renderer, for plans, results and status."""
 
 from lely.render import words
-from lely.render.text import Line, Style, value
+from lely.render.text import Line, Style
 from lely_ir import codec
 from lely_ir.plan import Change, Plan, PlannedStep, Skipped, Waiting, Workspace
 from lely_ir.project import Step
@@ -20,7 +20,7 @@ _STATE_STYLES = {"ran": Style.GOOD, "failed": Style.BAD, "refused": Style.BAD}
 def plan_lines(plan: Plan, *, saved: bool) -> list[Line]:
     project = plan.project
     lines = [_header(words.title(plan), project.target, plan.workspace)]
-    lines += ([(Style.DIM, f"--var {k} = {value(v)}")] for k, v in project.overrides.items())
+    lines += ([(Style.DIM, override)] for override in words.overrides(project))
     lines.append([])
     taken = project.taken()
     for step, planned in words.in_order(plan):
@@ -33,7 +33,13 @@ def plan_lines(plan: Plan, *, saved: bool) -> list[Line]:
 
 
 def step_lines(step: Step, planned: PlannedStep, taken: set[str]) -> list[Line]:
-    lines: list[Line] = [["  ", (Style.BOLD, step.name), (Style.DIM, f"  {step.uses}")]]
+    head: Line = ["  ", (Style.BOLD, step.name), (Style.DIM, f"  {step.uses}")]
+    idle: Line = [(Style.DIM, f"    {words.NOTHING_TO_DO}")]
+    return [head, *(step_body(step, planned, taken) or [idle])]
+
+
+def step_body(step: Step, planned: PlannedStep, taken: set[str]) -> list[Line]:
+    lines: list[Line] = []
     if isinstance(planned, Skipped):
         style = Style.BAD if planned.broken else Style.DIM
         lines += _text("    ", f"– skipped: {planned.reason}", style)
@@ -49,8 +55,6 @@ def step_lines(step: Step, planned: PlannedStep, taken: set[str]) -> list[Line]:
     lines += ([f"    → {line}"] for line in words.gives(planned, taken))
     for note in planned.notes:
         lines += _text("    note: ", note, Style.DIM)
-    if len(lines) == 1:
-        lines.append([(Style.DIM, "    nothing to do")])
     return lines
 
 
@@ -67,7 +71,7 @@ def result_lines(result: Result, *, alone: bool = False) -> list[Line]:
     lines += ([line] for line in words.aftermath(result))
     if alone:
         lines += _text("", result.message) if result.message else []
-        lines += [[f"To finish the job: {result.resume}"]] * bool(result.resume)
+        lines += [[words.TO_FINISH + result.resume]] if result.resume else []
         lines += [[(Style.DIM, f"Digest: {result.plan}")]] * bool(result.plan)
     return lines
 

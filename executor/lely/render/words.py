@@ -21,14 +21,16 @@ from lely_ir.plan import (
     Waiting,
     Workspace,
 )
-from lely_ir.project import Project, Step
+from lely_ir.project import TOML_NAME, YAML_NAME, Project, Step
 from lely_ir.result import Result, StepResult
 
+NOTHING_TO_DO = "nothing to do"
+TO_FINISH = "To finish the job: "
 MARKS = {"create": "+", "update": "~", "delete": "-", "replace": "±", "run": "▶"}
 STATE_MARKS = {"ran": "✓", "failed": "✗", "refused": "✗"}
 STATES = {
     "ran": "ran",
-    "unchanged": "nothing to do",
+    "unchanged": NOTHING_TO_DO,
     "listed": "",
     "skipped": "skipped",
     "passed_over": "passed over",
@@ -61,27 +63,38 @@ def destructive(plan: Plan) -> list[tuple[str, Change]]:
 
 
 def totals(plan: Plan) -> str:
-    return _tally(plan.steps)
+    changes, runs, destructive = _tally(plan.steps)
+    waiting = sum(isinstance(step, Waiting) for step in plan.steps)
+    if not (changes or runs or waiting):
+        return NOTHING_TO_DO
+    parts = [count(changes, "change"), count(runs, "run")]
+    parts += [f"{destructive} destructive"] * bool(destructive)
+    return " · ".join(parts + [f"{waiting} waiting"] * bool(waiting))
 
 
 def summary(planned: PlannedStep) -> str:
     """One step's share of the totals."""
     if isinstance(planned, Skipped):
         return "skipped"
-    parts = _tally([planned]).split(" · ")
-    return " · ".join(part for part in parts if not part.startswith("0 ")).replace("1 wait", "wait")
+    changes, runs, destructive = _tally([planned])
+    parts = [
+        changes and count(changes, "change"),
+        runs and count(runs, "run"),
+        destructive and f"{destructive} destructive",
+        isinstance(planned, Waiting) and "waiting",
+    ]
+    return " · ".join(part for part in parts if isinstance(part, str)) or NOTHING_TO_DO
 
 
-def _tally(steps: Sequence[PlannedStep]) -> str:
+def _tally(steps: Sequence[PlannedStep]) -> tuple[int, int, int]:
+    """The number of changes that are not runs, of runs, and of either that are destructive."""
     changes = [c for s in steps if not isinstance(s, Skipped) for c in s.changes]
     runs = sum(change.action == "run" for change in changes)
-    destructive = sum(change.destructive for change in changes)
-    waiting = sum(isinstance(step, Waiting) for step in steps)
-    if not (changes or waiting):
-        return "nothing to do"
-    parts = [count(len(changes) - runs, "change"), count(runs, "run")]
-    parts += [f"{destructive} destructive"] * bool(destructive)
-    return " · ".join(parts + [f"{waiting} waiting"] * bool(waiting))
+    return len(changes) - runs, runs, sum(change.destructive for change in changes)
+
+
+def overrides(project: Project) -> list[str]:
+    return [f"--var {name} = {value(given)}" for name, given in project.overrides.items()]
 
 
 def warnings(plan: Plan, *, saved: bool) -> list[str]:
@@ -115,7 +128,7 @@ def removals(project: Project, removed: Sequence[Removed]) -> list[str]:
     found = [_removal(step, project.target) for step in removed]
     # Destroying a renamed step would take down what it goes on deploying under its new name.
     if only := [f"--only={step.name}" for step in removed if step.how != "renamed"]:
-        flags = ["-c", project.config] * (project.config not in ("lely.yml", "pyproject.toml"))
+        flags = ["-c", project.config] * (project.config not in (YAML_NAME, TOML_NAME))
         flags += (f"--var={name}={text}" for name, text in project.overrides.items())
         found.append(
             f"Unless another step now deploys the same things, destroy that first. In the "
@@ -224,7 +237,7 @@ def outcome(result: Result) -> str:
     parts = [f"{label}: {listed(names)}" for label, names in lists.items() if names]
     if result.kind == "verify" and not parts:
         return "the plan still holds"
-    return " · ".join(parts) or "nothing to do"
+    return " · ".join(parts) or NOTHING_TO_DO
 
 
 def _side(side: object) -> str:

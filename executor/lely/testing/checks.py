@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import msgspec
 
 from lely import declarations
-from lely.engine import answers
+from lely.engine import answers, plain
 from lely.errors import LelyError
 from lely.model import Linked, Outputs, Overview, Secret, Skip, StepPlan, Withheld
 from lely.secrets import TOKEN_VARIABLES, Vault
@@ -199,7 +199,7 @@ class _Subject:
             raise AssertionError(f"the payload from {who} holds a secret")
         with _as_failure():
             answers.recorded(dataclasses.replace(plan, payload=None), who)
-            payload = answers.plain(plan.payload, f"the payload from {who}")
+            payload = plain.as_json(plan.payload, f"the payload from {who}")
         self._no_secret(
             (plan.changes, plan.notes, plan.view, plan.waiting, payload), plan.outputs, who
         )
@@ -222,7 +222,7 @@ class _Subject:
     def _check_values(self, outputs: Outputs, who: str) -> None:
         for name, value in outputs.items():
             if not isinstance(value, Withheld):
-                answers.output(value, f'the output "{name}" of {who}')
+                plain.output(value, f'the output "{name}" of {who}')
 
     def _fresh(self, **changes: Any) -> Context[Any]:
         return dataclasses.replace(self._ctx, memo={}, **changes)

@@ -6,9 +6,9 @@ import re
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
-from lely.errors import LelyError, Refused
+from lely.errors import LelyError, Refused, stale
 from lely.step import Context
-from lely.steps.lakebase import judging, migration, names
+from lely.steps.lakebase import files, judging, migration, names
 from lely.steps.lakebase.judging import Statement
 from lely.steps.lakebase.options import SchemaOptions
 from lely.steps.lakebase.server import said
@@ -26,17 +26,14 @@ _BAD_VALUE = "22"
 def run(
     ctx: Context[SchemaOptions],
     session: Session,
-    wanted: migration.Wanted,
+    wanted: files.Wanted,
     digests: Collection[str],
 ) -> None:
     """`digests` are those of the reviewed plan, and of the plan just made."""
     session.execute(f"begin; {_TAKE_TURN}")
     now = migration.compute(session, wanted, ctx.options)
     if any(digest != now.digest for digest in digests):
-        raise Refused(
-            "the database's schema has changed since the review, so nothing was run. "
-            "Make a new plan and have it reviewed."
-        )
+        raise stale("the database's schema has changed since the review, so nothing was run.")
     undone = "Nothing was changed."
     if early := [statement for statement in now.statements if statement.early]:
         _run_each(session, early, undone)

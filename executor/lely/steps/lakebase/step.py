@@ -3,7 +3,7 @@
 from lely.errors import LelyError
 from lely.model import Item, Outputs, Overview, Skip, StepPlan
 from lely.step import Context
-from lely.steps.lakebase import applying, judging, migration, names, server
+from lely.steps.lakebase import applying, files, judging, migration, names, server
 from lely.steps.lakebase.options import SchemaOptions
 
 _RELATIONS = """
@@ -30,7 +30,7 @@ class LakebaseSchema:
             found = server.find(ctx)
             with found.session() as session:
                 session.execute("set default_transaction_read_only = on")
-                wanted = ctx.memo["wanted"] = migration.read_files(ctx, found, session)
+                wanted = ctx.memo["wanted"] = files.read_files(ctx, found, session)
                 todo = migration.compute(session, wanted, ctx.options)
         except server.Missing as error:
             if ctx.options.wait:
@@ -42,14 +42,14 @@ class LakebaseSchema:
     def apply(self, ctx: Context[SchemaOptions], plan: StepPlan) -> Outputs:
         found = server.find(ctx)
         with found.session() as session:
-            wanted = ctx.memo.get("wanted") or migration.read_files(ctx, found, session)
+            wanted = ctx.memo.get("wanted") or files.read_files(ctx, found, session)
             applying.run(ctx, session, wanted, {plan.payload, (ctx.approved or plan).payload})
         return {}
 
     def overview(self, ctx: Context[SchemaOptions]) -> Overview | Skip:
         try:
             with server.find(ctx).session() as session:
-                rows = session.execute(_RELATIONS, [migration.schemas_of(ctx.options)]).fetchall()
+                rows = session.execute(_RELATIONS, [files.schemas_of(ctx.options)]).fetchall()
         except server.Missing as error:
             return Skip(str(error))
         return Overview([Item(kind, names.shown(s, name), name, True) for s, name, kind in rows])

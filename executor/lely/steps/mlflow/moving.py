@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from lely.errors import LelyError, Refused
+from lely.errors import LelyError, stale
 
 
 def shown(version: int | None) -> str:
@@ -20,9 +20,8 @@ def move(
     if (now := read()) == new:
         return
     if now != old:
-        raise Refused(
-            f"someone moved {name} since the review: it was {shown(old)} and is {shown(now)}. "
-            "Make a new plan and have it reviewed."
+        raise stale(
+            f"someone moved {name} since the review: it was {shown(old)} and is {shown(now)}."
         )
     write()
     if (now := read()) != new:

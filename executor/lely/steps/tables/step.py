@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from lely.errors import LelyError, Refused
+from lely.errors import LelyError, Refused, stale
 from lely.model import Item, Linked, Output, Outputs, Overview, StepPlan
 from lely.step import Context
 from lely.steps.bundle.calls import Calls, decode
@@ -183,8 +183,6 @@ def _hold(migration: Migration, plan: StepPlan, state: Mapping[str, str]) -> Non
     moved = [c.key for c in showing.changes(migration) if approved(c) not in planned]
     moved += (n for n, digest in migration.fingerprints().items() if state.get(n, digest) != digest)
     if moved or migration.waiting:
-        raise Refused(
-            f"the plan is stale: {listed([*moved, *migration.waiting])} changed after it was made. "
-            "Make a new plan and have it reviewed.",
-            cause="unusable",
+        raise stale(
+            f"the plan is stale: {listed([*moved, *migration.waiting])} changed after it was made."
         )
