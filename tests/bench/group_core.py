@@ -40,10 +40,7 @@ def steps(bench):
         peer_too, runs = count <= 1000, 1 if count > 1000 else None
         check = [lelyc, "check"], peer_too and [lely, "validate"]
         bench.row(f"`check`, {count:,} steps", root, *check, runs=runs)
-        if count == 5:
-            check = [lelyc, "check", "-c", "lely.yml"], [lely, "validate", "-c", "lely.yml"]
-            bench.row("`check` with a flag, 5 steps", root, *check)
-        else:
+        if count > 5:
             plan_and_apply(bench, f"{count:,} steps", root, runs=runs, peer_too=peer_too)
 
 
@@ -58,6 +55,7 @@ def bundles(bench):
         large = {"runs": 1, "peer_too": False} if jobs > 2000 else {}
         row, ours, theirs = plan_and_apply(bench, name, root, **large)
         row("show", [lelyc, "show", ours], ["show", theirs])
+        bench.row(f"`lelyc verify`, {name}", root, [lelyc, "verify", ours], runs=large.get("runs"))
         row("status", [lely_exec, "status", ours], ["status", "-t", "dev"])
         for verb in ("apply", "destroy"):
             args = [verb, "-t", "dev", "--yes"]
@@ -72,13 +70,16 @@ def slow_cli(bench):
 
 def authoring(bench):
     lelyc, lely_exec, lely = sides(bench)
-    root = bench.home / "alone"
-    projects.steps(root, 5)
-    for verb in ("schema", "steps"):
-        bench.row(f"`{verb}`", root, [lelyc, verb], [lely, verb])
-    alone = ["step.py", "plan", "-t", "dev", "--value", "v"]
-    # The peer's own `main` does not start with the typer that it installs.
-    bench.row("`plan`, a step on its own", root, [lely_exec.with_name("python"), *alone])
+    for count in (5, 50):
+        root = bench.home / f"plugins{count}"
+        projects.plugins(root, count)
+        for verb in ("schema", "steps", "doctor"):
+            bench.row(f"`{verb}`, {count} step classes", root, [lelyc, verb], [lely, verb])
+    for count in (100, 1000):
+        alone = ["step0.py", "plan", "-t", "dev", "--value", "v", "--size", str(count)]
+        # The peer's own `main` does not start with the typer that it installs.
+        work = f"`plan`, a step on its own, {count:,} changes"
+        bench.row(work, root, [lely_exec.with_name("python"), *alone])
     bench.row("`lely-exec --version`", root, [lely_exec, "--version"])
 
 

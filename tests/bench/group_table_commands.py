@@ -4,29 +4,53 @@ import shutil
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 
-from group_tables import deployed, sides
+from group_tables import deployed, sides, write_project
 from measure import REPOSITORY
 
 
 def table_commands(bench):
     _, lely, stevin = sides(bench)
-    for count in (500, 5000):
-        root = bench.home / f"commands{count}"
+    for count in (5, 500, 5000):
+        root, empty = bench.home / f"commands{count}", bench.home / "imported"
         with closing(deployed(bench, root, count)) as workspace:
-            env, about = workspace.env, f"{count:,} tables, 200 ms per request"
-            for verb, runs in (("list", None), ("drift", 1)):
-                peers = count <= 500 and [stevin, verb]
-                bench.row(f"`{verb}`, {about}", root, [lely, "stevin", verb], peers, env, runs)
-            figures = []
-            for program in ([lely, "stevin"], [stevin])[: 1 + (count <= 500)]:
-                (empty := bench.home / "imported").mkdir()
-                figures.append(bench.once([*program, "import", "main.fleet"], empty, env))
-                assert len(list(empty.glob("tables/t*.yml"))) == count
-                shutil.rmtree(empty)
-        cells = [f"{f.seconds:.2f} s, {f.megabytes:.0f} MB" for f in figures]
-        cells += [f"{figures[1].seconds / figures[0].seconds:.1f}x"] if figures[1:] else ["", ""]
-        print(f"| `import`, {about} | {' | '.join(cells)} |", flush=True)
+            commands = [["list"], ["drift"], ["access", "main.fleet.t0"], ["doctor"]]
+            for words in (*commands, ["import", "main.fleet"], ["adopt", "--dry-run"]):
+                if words[0] == "adopt":
+                    edit = "ALTER TABLE main.fleet.t{} ALTER COLUMN c0 COMMENT 'by hand'"
+                    workspace.sql(*map(edit.format, range(0, count, 5)))
+                bench.row(
+                    f"`{words[0]}`, {count:,} tables",
+                    empty if words[0] == "import" else root,
+                    [lely, "stevin", *words],
+                    count <= 500 and [stevin, *words],
+                    workspace.env,
+                    runs=1 if count > 5 else None,
+                    before=partial(_emptied, empty),
+                )
+
+
+def _emptied(folder):
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+
+
+def table_offline(bench):
+    _, lely, stevin = sides(bench)
+    for count in (50, 500):
+        root = bench.home / f"offline{count}"
+        with closing(deployed(bench, root, count)) as workspace:
+            write_project(root, count, more="a")
+            workspace.latency = 0
+            for program, file in (([lely, "stevin"], "ours.json"), ([stevin], "theirs.json")):
+                bench.once([*program, "plan", "-o", file], root, workspace.env)
+        for format in ("rich", "md", "html"):
+            ours = [lely, "stevin", "show", "ours.json", "-f", format]
+            peers = [stevin, "show", "theirs.json", "-f", format]
+            bench.row(f"`show -f {format}`, {count} changed tables", root, ours, peers)
+    for verb in ("schema", "version"):
+        bench.row(f"`{verb}`", root, [lely, "stevin", verb], [stevin, verb])
 
 
 def table_agreement(bench):
@@ -60,4 +84,4 @@ def table_agreement(bench):
         raise SystemExit("\n".join(surprises))
 
 
-GROUPS = (table_commands, table_agreement)
+GROUPS = (table_commands, table_offline, table_agreement)

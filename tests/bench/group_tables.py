@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import closing
+from functools import partial
 
 from measure import REPOSITORY
 
@@ -58,7 +59,7 @@ def table_specs(bench):
 
 def table_plans(bench):
     lelyc, _, stevin = sides(bench)
-    for count in (100, 500, 5000):
+    for count in (5, 100, 500, 5000):
         root = bench.home / f"plans{count}"
         with closing(deployed(bench, root, count)) as workspace:
             work = f"`plan`, {count:,} unchanged tables, 200 ms per request"
@@ -68,19 +69,26 @@ def table_plans(bench):
 
 def table_applies(bench):
     _, lely, stevin = sides(bench)
-    for history in (False, True):
-        root, figures = bench.home / f"applies{history}", []
-        with closing(deployed(bench, root, 100, history=history)) as workspace:
-            for argv in ([lely, "apply", "-t", "dev", "--yes"], [stevin, "apply", "--yes"]):
-                write_project(root, 100, history=history, more="a")
-                figures.append(bench.once(argv, root, workspace.env))
-                for number in range(100):
-                    table = f"ALTER TABLE main.fleet.t{number}"
-                    mapping = "SET TBLPROPERTIES ('delta.columnMapping.mode' = 'name')"
-                    workspace.sql(f"{table} {mapping}", f"{table} DROP COLUMN a")
-        cells = " | ".join(f"{f.seconds:.2f} s, {f.megabytes:.0f} MB" for f in figures)
-        work = "plan and apply, a new column on 100 tables" + ", with history" * history
-        print(f"| {work} | {cells} | {figures[1].seconds / figures[0].seconds:.1f}x |", flush=True)
+    for count, history in ((10, False), (100, False), (100, True), (1000, False)):
+        root = bench.home / f"applies{count}{history}"
+        with closing(deployed(bench, root, count, history=history)) as workspace:
+            write_project(root, count, history=history, more="a")
+            bench.row(
+                f"plan and apply, a new column on {count:,} tables" + ", with history" * history,
+                root,
+                [lely, "apply", "-t", "dev", "--yes"],
+                count <= 100 and [stevin, "apply", "--yes"],
+                workspace.env,
+                runs=1,
+                before=partial(_without_new_column, workspace, count),
+            )
+
+
+def _without_new_column(workspace, count):
+    if any("ADD COLUMN" in sql for sql in workspace.statements):
+        for table in (f"ALTER TABLE main.fleet.t{number}" for number in range(count)):
+            mapping = "SET TBLPROPERTIES ('delta.columnMapping.mode' = 'name')"
+            workspace.sql(f"{table} {mapping}", f"{table} DROP COLUMN a")
 
 
 GROUPS = (table_specs, table_plans, table_applies)

@@ -84,10 +84,16 @@ class Bench:
             raise SystemExit(f"{argv} failed:\n{log.read_text()[-2000:]}")
         return Figure(*map(float, done.stdout.split()))
 
-    def row(self, work: str, cwd: Path, ours, peers=None, env=None, runs=None):
-        """One line of the table: the median of runs that take turns."""
+    def row(self, work: str, cwd: Path, ours, peers=None, env=None, runs=None, before=None):
+        """One line of the table: the median of runs that take turns. `before` is not timed."""
+
+        def run(argv) -> Figure:
+            if before:
+                before()
+            return self.once(argv, cwd, env)
+
         sides = [argv for argv in (ours, peers) if argv]
-        rounds = [[self.once(argv, cwd, env) for argv in sides] for _ in range(runs or self.runs)]
+        rounds = [list(map(run, sides)) for _ in range(runs or self.runs)]
         seconds = [statistics.median(f.seconds for f in side) for side in zip(*rounds, strict=True)]
         memory = [max(f.megabytes for f in side) for side in zip(*rounds, strict=True)]
         cells = [f"{s:.2f} s, {m:.0f} MB" for s, m in zip(seconds, memory, strict=True)]

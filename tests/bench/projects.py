@@ -70,6 +70,18 @@ def steps(root: Path, count: int):
     _commit(root)
 
 
+def plugins(root: Path, count: int):
+    """Steps that each have a class of their own, whose plan has `size` changes."""
+    root.mkdir(parents=True)
+    many = 'StepPlan([Change(f"k{n}", "update", "sets it") for n in range(ctx.options.size)],'
+    rows = ["steps:"]
+    for n in range(count):
+        (root / f"step{n}.py").write_text(STEP.replace("StepPlan((change,),", many))
+        rows += [f"  - {{name: s{n}, uses: ./step{n}.py:Pass, with: {{value: v}}}}"]
+    (root / "lely.yml").write_text("\n".join(rows) + "\n")
+    _commit(root)
+
+
 def bundles(root: Path, count: int, jobs: int, name: str = "b"):
     """Bundles in which every job has one changed field."""
     rows = ["steps:"]
