@@ -7,8 +7,9 @@ import re
 import types
 import typing
 from collections import abc
-from dataclasses import dataclass
 from typing import Any, Literal
+
+import msgspec
 
 from lely.errors import LelyError
 from lely.model import Linked, Secret, Withheld
@@ -30,8 +31,7 @@ class Misfit(Exception):
         self.help = help
 
 
-@dataclass(eq=False)
-class Shape:
+class Shape(msgspec.Struct, eq=False):
     """A type annotation with its unions flattened. `item` and `entry` are set for containers."""
 
     scalars: tuple[type, ...] = ()
@@ -114,8 +114,7 @@ ANYTHING = Shape(scalars=(str, int, float, bool), null=True, sequence=list)
 ANYTHING.item = ANYTHING.entry = ANYTHING
 
 
-@dataclass(frozen=True)
-class Option:
+class Option(msgspec.Struct, frozen=True):
     name: str
     shape: Shape
     required: bool

@@ -13,7 +13,7 @@ case "$1 $2" in
   "auth describe") echo '{"status": "success", "username": "%(user)s"}' ;;
   "current-user me") echo '{"userName": "%(user)s"}' ;;
   "api post") case "$3" in */import) printf %%s "$5" > "$BENCH_LOCK" ;; esac ;;
-  "api get") cat "$BENCH_LOCK" ;;
+  "api get") cat "$BENCH_LOCK" || { echo "Error: Path doesn't exist." >&2; exit 1; } ;;
   bundle*)
     [ -z "$BENCH_DELAY" ] || sleep "$BENCH_DELAY"
     case "$2" in summary | plan) cat "answers/$2.json" ;; deploy) cat > /dev/null ;; esac ;;

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from lely.shapes import ANYTHING, Misfit, Option, Shape
 from lely.suggest import closest, hint
@@ -34,8 +35,7 @@ _SPACES = ("steps", "env", "var", "target")
 UNKNOWN = Text(("${?}",), Position(0, 0))
 
 
-@dataclass(frozen=True)
-class _Place:
+class _Place(msgspec.Struct, frozen=True):
     """What is being read. Inside a variable, `use` is where the option takes it."""
 
     option: str

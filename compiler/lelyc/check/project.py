@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from lely import declarations, registry
 from lely.cli.flags import check_target
@@ -25,8 +26,7 @@ from lelyc.config.model import StepConfig, is_null
 from lelyc.diagnostics import Report
 
 
-@dataclass(frozen=True)
-class _Plugin:
+class _Plugin(msgspec.Struct, frozen=True):
     cls: type[Any]
     half: halves.Half | None
 

@@ -1,7 +1,8 @@
 """The rules for what one step may take from another."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from lely.declarations import declared_as
 from lely.suggest import closest, hint, listed
@@ -12,8 +13,7 @@ from lelyc.config.model import Config, StepConfig
 from lelyc.halves import Compiled
 
 
-@dataclass(frozen=True)
-class Checked:
+class Checked(msgspec.Struct, frozen=True):
     step: Step
     compiled: Compiled
 

@@ -2,9 +2,10 @@
 
 import os
 import re
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+
+import msgspec
 
 from lely.errors import LelyError
 from lely.secrets import vault
@@ -24,15 +25,13 @@ _DURATION = re.compile(r"([0-9]{1,6}(?:\.[0-9]{1,6})?) ?([hms]) ?")
 _SECONDS = {"h": 3600, "m": 60, "s": 1}
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(msgspec.Struct, frozen=True):
     span: Span
     vars: dict[str, Node]
     host: str | None
 
 
-@dataclass(frozen=True)
-class StepConfig:
+class StepConfig(msgspec.Struct, frozen=True):
     """`uses` is None where it is missing or malformed; `targets` is None for every target."""
 
     name: str
@@ -43,13 +42,12 @@ class StepConfig:
     timeout: float | None
 
 
-@dataclass
-class Config:
+class Config(msgspec.Struct, dict=True):
     path: Path
     source: Source
-    vars: dict[str, Node] = field(default_factory=dict)
-    targets: dict[str, Target] = field(default_factory=dict)
-    steps: list[StepConfig] = field(default_factory=list)
+    vars: dict[str, Node] = {}
+    targets: dict[str, Target] = {}
+    steps: list[StepConfig] = []
     lock: str | None = None
 
     @cached_property

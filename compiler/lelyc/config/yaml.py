@@ -1,9 +1,9 @@
 """Reads YAML into nodes, from the parser's events, so that nothing is expanded or converted."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import yaml
 
 from lely.suggest import hint
@@ -18,8 +18,7 @@ _TAGS = {
 }
 
 
-@dataclass(slots=True)
-class _Open:
+class _Open(msgspec.Struct):
     """A list or mapping that has not ended yet."""
 
     node: Seq | Map

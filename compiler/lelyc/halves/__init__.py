@@ -5,7 +5,6 @@ entry-point group `lely.compilers`.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -32,8 +31,7 @@ BUILT_IN = {
 }
 
 
-@dataclass(frozen=True)
-class Compiled:
+class Compiled(msgspec.Struct, frozen=True):
     """`ir` goes into the plan, and reaches the step as `ctx.compiled`.
 
     `check_output` is asked about each output that another step takes, and answers with a
@@ -50,8 +48,7 @@ class Compiled:
         return None if self.ir is None else msgspec.json.decode(msgspec.json.encode(self.ir))
 
 
-@dataclass(frozen=True)
-class StepSource:
+class StepSource(msgspec.Struct, frozen=True):
     """One step for one target. `target` is None for "any target the config does not name".
 
     `shared` lasts for the whole compile, so that a file is read once for all steps and targets.

@@ -2,8 +2,9 @@
 
 import os
 import posixpath
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from lely.errors import LelyError
 from lely.steps.bundle.run import full_key
@@ -15,8 +16,7 @@ from lelyc.halves import Compiled, StepSource
 from lelyc.halves.bundle_files import ROOT_NAMES, BundleFiles
 
 
-@dataclass(frozen=True)
-class Names:
+class Names(msgspec.Struct, frozen=True):
     """None stands for names that the files do not all show."""
 
     resources: dict[str, None] | None = None

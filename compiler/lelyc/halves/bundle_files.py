@@ -5,8 +5,9 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from lely_grammar.nodes import Map, Node, Scalar, Seq
 from lelyc.config.files import Files
@@ -15,8 +16,7 @@ ROOT_NAMES = ("databricks.yml", "databricks.yaml", "bundle.yml", "bundle.yaml")
 _LOCAL_LIBRARY = re.compile(r"(?<![^\s\"'\[,])(?!/)[\w./*+-]+\.(?:whl|jar)\b")
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(msgspec.Struct, frozen=True):
     """`folder` is the file's own, from the bundle's root. Its relative paths start there."""
 
     root: Node | None

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
 
+import msgspec
 from msgspec.structs import replace
 
 from lely_grammar.nodes import Map, Scalar
@@ -25,8 +25,7 @@ from lelyc.tables.specs import Spec
 from lelyc.tables.variables import Variables
 
 
-@dataclass(frozen=True)
-class Loaded:
+class Loaded(msgspec.Struct, frozen=True):
     """`desired` means nothing if `report` has errors. `specs` are by their object's name."""
 
     project: Project
@@ -39,14 +38,13 @@ class Loaded:
         return self.project.files.report
 
 
-@dataclass(frozen=True)
-class Given:
+class Given(msgspec.Struct, frozen=True):
     """What a lely step adds. A value of None is known only when the step is planned.
 
     `bundle` stands in for the project's own. `made_above` are names that other steps create.
     """
 
-    vars: Mapping[str, str | None] = field(default_factory=dict)
+    vars: Mapping[str, str | None] = {}
     bundle: tuple[Path, BundleTarget] | None = None
     made_above: Sequence[str] = ()
 

@@ -1,10 +1,11 @@
 """Finds and reads `stevin.yml`."""
 
 import os
-from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 from typing import cast, get_args
+
+import msgspec
 
 from lely.errors import LelyError
 from lely.suggest import Mistake, hint
@@ -28,26 +29,24 @@ MODES: tuple[Mode, ...] = get_args(Mode)
 _START = point(1, 1)
 
 
-@dataclass(frozen=True)
-class Target:
-    vars: dict[str, str] = field(default_factory=dict)
+class Target(msgspec.Struct, frozen=True):
+    vars: dict[str, str] = {}
     profile: str | None = None
     warehouse_id: str | None = None
     mode: Mode = "additive"
 
 
-@dataclass
-class Project:
+class Project(msgspec.Struct):
     """`nodes` are the file's top-level values, for those that hold variables."""
 
     path: Path
     files: Files
     source: Source
-    nodes: dict[str, Node] = field(default_factory=dict)
-    specs: list[Path] = field(default_factory=list)
-    targets: dict[str, Target] = field(default_factory=dict)
+    nodes: dict[str, Node] = {}
+    specs: list[Path] = []
+    targets: dict[str, Target] = {}
     default_target: str | None = None
-    manage: Manage = field(default_factory=Manage)
+    manage: Manage = Manage()
     bundle_file: Path | None = None
     bundle: BundleFiles | None = None
     dbt_tables: tuple[str, ...] = ()

@@ -5,8 +5,9 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from lely.steps.tables import datatypes
 from lely.suggest import hint
@@ -24,14 +25,12 @@ _SEPARATORS = ",;\t|"
 _UNSEEDABLE = INTERVALS | {"variant", "void"}
 
 
-@dataclass(frozen=True)
-class _Cell:
+class _Cell(msgspec.Struct, frozen=True):
     text: str | None
     span: Span
 
 
-@dataclass(frozen=True)
-class _Sheet:
+class _Sheet(msgspec.Struct, frozen=True):
     """`continental`: saved with semicolons, as it is where a dot separates thousands."""
 
     source: Source

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from lely.steps.tables.keeping import principal
@@ -51,8 +51,7 @@ PRIVILEGES = {
 }
 
 
-@dataclass(frozen=True)
-class Spec:
+class Spec(msgspec.Struct, frozen=True):
     """An object, with its file and the place of its name there."""
 
     object: Object
@@ -61,8 +60,7 @@ class Spec:
     span: Span
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(msgspec.Struct, frozen=True):
     """What every spec of one target is read with. `roles` is the project's `contract_roles`."""
 
     files: Files

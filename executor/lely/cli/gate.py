@@ -1,11 +1,12 @@
 """Everything a plan file must pass before any of the project's code is loaded."""
 
-import dataclasses
 import os
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
+
+from msgspec.structs import replace
 
 from lely.cli import setup
 from lely.cli.flags import SIGNERS_VARIABLE
@@ -68,7 +69,7 @@ def admit(args: Namespace, console: Console) -> tuple[Plan, Runtime]:
         check_files(plan, root)
     runtime = setup.runtime_for(plan.project, root, console, args.profile, args.jobs)
     _check_workspace(plan.workspace, runtime)
-    return plan, dataclasses.replace(runtime, watch=Watch(plan, root, tree))
+    return plan, replace(runtime, watch=Watch(plan, root, tree))
 
 
 def find_root(plan: Plan, start: Path) -> Path:

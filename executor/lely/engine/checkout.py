@@ -4,8 +4,9 @@ import hashlib
 import os
 import posixpath
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from lely.engine import made
 from lely.engine.own_files import OwnFiles
@@ -21,8 +22,7 @@ _SUBMODULE = "160000"
 _TOOL_FOLDERS = {"__pycache__", ".databricks", ".git"}
 
 
-@dataclass(frozen=True)
-class _Tracked:
+class _Tracked(msgspec.Struct, frozen=True):
     tree: str
     content: str
     dirty: tuple[str, ...]
@@ -30,8 +30,7 @@ class _Tracked:
     absent: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Before:
+class Before(msgspec.Struct, frozen=True):
     tracked: _Tracked
     uploads: dict[str, dict[str, int]]
     steps: Sequence[Step]

@@ -1,8 +1,9 @@
 """Works out a step's options from the steps above it and the environment."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any, assert_never
+
+import msgspec
 
 from lely.engine import plain
 from lely.errors import LelyError
@@ -27,20 +28,18 @@ from lely_ir.project import (
 _PENDING: Any = object()
 
 
-@dataclass(frozen=True)
-class Given:
+class Given(msgspec.Struct, frozen=True):
     """What a step has given so far. `options` is None for a step that could not be planned."""
 
     step: Step
     options: Any = None
-    outputs: Mapping[str, Any] = field(default_factory=dict)
+    outputs: Mapping[str, Any] = {}
     later: frozenset[str] = frozenset()
     waiting: bool = False
     every_deploy: bool = False
 
 
-@dataclass(frozen=True)
-class Resolved:
+class Resolved(msgspec.Struct, frozen=True):
     """`missing` names the inputs that are not there yet; `options` is None if there are any."""
 
     inputs: tuple[Input, ...]

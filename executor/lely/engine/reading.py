@@ -1,8 +1,9 @@
 """Resolves steps for a destroy or a status, where one broken lookup must not stop the rest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from lely.engine import schedule
 from lely.engine.inputs import Resolved
@@ -14,8 +15,7 @@ from lely_ir.plan import Skipped
 from lely_ir.project import Step
 
 
-@dataclass(frozen=True)
-class Readable:
+class Readable(msgspec.Struct, frozen=True):
     """`ctx` is set where the step was planned, so that its `memo` can spare a second read."""
 
     resolved: Resolved

@@ -1,8 +1,8 @@
 """Applies or destroys: strictly one step at a time, each planned again just before it runs."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
+import msgspec
 from msgspec.structs import replace
 
 from lely.engine import approval, plain, preflight, reading, schedule
@@ -18,8 +18,7 @@ from lely_ir.project import Step
 from lely_ir.result import Result, StepResult
 
 
-@dataclass(frozen=True)
-class Permission:
+class Permission(msgspec.Struct, frozen=True):
     """What the person or pipeline allowed.
 
     `review` shows a step that was waiting, calls the check it is handed, and then asks. Without

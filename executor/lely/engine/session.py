@@ -3,10 +3,10 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+import msgspec
 from msgspec.structs import replace
 
 from lely import registry
@@ -37,8 +37,7 @@ class Reporter(Protocol):
     def reclaim(self) -> None: ...
 
 
-@dataclass(frozen=True)
-class Runtime:
+class Runtime(msgspec.Struct, frozen=True):
     """A project, and everything outside it that a run reaches."""
 
     project: Project
@@ -48,7 +47,7 @@ class Runtime:
     jobs: int = DEFAULT_JOBS
     #: Set when the run is of a saved plan.
     watch: Watch | None = None
-    _plugins: dict[str, type[Any]] = field(default_factory=dict)
+    _plugins: dict[str, type[Any]] = {}
 
     def plugin(self, step: Step) -> type[Any]:
         if step.uses not in self._plugins:
@@ -56,8 +55,7 @@ class Runtime:
         return self._plugins[step.uses]
 
 
-@dataclass(frozen=True)
-class Fresh:
+class Fresh(msgspec.Struct, frozen=True):
     """A step just planned. `plan` is the plugin's own; `record` is what may be shown and kept."""
 
     record: Ready | Waiting
@@ -65,8 +63,7 @@ class Fresh:
     ctx: Context[Any] | None = None
 
 
-@dataclass(frozen=True)
-class _StepLog:
+class _StepLog(msgspec.Struct, frozen=True):
     reporter: Reporter
     name: str
 

@@ -1,10 +1,11 @@
 """Reads specs that are not saved yet, so that none is saved that would do harm."""
 
-import dataclasses
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from lely.steps.tables import planning
 from lely.steps.tables.changes import Change
@@ -65,7 +66,7 @@ def breaking(
     def errors(drafts: Mapping[Path, str]) -> list[Diagnostic]:
         files = _Drafts(loaded.project.files.root, drafts)
         paths = list(dict.fromkeys([*loaded.project.specs, *drafts]))
-        project = dataclasses.replace(loaded.project, files=files, specs=paths)
+        project = replace(loaded.project, files=files, specs=paths)
         loading.compile_target(project, loaded.desired.target, loading.Given(_by_name(values)))
         return files.errors
 

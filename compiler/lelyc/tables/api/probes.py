@@ -5,31 +5,29 @@ In a statement, `{t}` is the probe's own table, `{t2}` a second object, `{f}` it
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Literal
+
+import msgspec
 
 from lely.steps.tables import datatypes, properties, quoting
 from lely.steps.tables.expressions import same_expression
 from lely_ir.tables import Identity
 
 
-@dataclass(frozen=True)
-class Refused:
+class Refused(msgspec.Struct, frozen=True):
     """A statement that must fail."""
 
     sql: str
 
 
-@dataclass(frozen=True)
-class Gives:
+class Gives(msgspec.Struct, frozen=True):
     """A query, and the first cell of its answer."""
 
     sql: str
     cell: str
 
 
-@dataclass(frozen=True)
-class Probe:
+class Probe(msgspec.Struct, frozen=True):
     """`cost` is what goes wrong if it does not hold.
 
     `reads` is given `{t}` as lely reads it afterwards, and must answer `expected`.

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from lely.errors import LelyError
@@ -27,8 +27,7 @@ class Unwritable(LelyError):
     """A spec cannot say this."""
 
 
-@dataclass(frozen=True)
-class Writer:
+class Writer(msgspec.Struct, frozen=True):
     """`references` stand for a catalog, or for the last part of a `catalog.schema`."""
 
     manage: Manage

@@ -1,7 +1,6 @@
 """Turns the CLI's plan into changes a reviewer can read. Nothing raw is kept."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -50,15 +49,14 @@ class _Plan(msgspec.Struct):
     plan: dict[str, Entry] | msgspec.UnsetType | None = msgspec.UNSET
 
 
-@dataclass
-class Planned:
+class Planned(msgspec.Struct):
     has_state: bool
-    changes: list[Change] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    changes: list[Change] = []
+    notes: list[str] = []
     #: The resources whose id this deploy gives or changes.
-    new_ids: set[str] = field(default_factory=set)
+    new_ids: set[str] = set()
     #: The resources this deploy touches at all.
-    touched: set[str] = field(default_factory=set)
+    touched: set[str] = set()
 
 
 def read(text: str, summary: Summary, outside: Mapping[str, Any], *, has_secrets: bool) -> Planned:

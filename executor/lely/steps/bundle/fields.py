@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -48,8 +47,7 @@ class Entry(msgspec.Struct):
     changes: dict[str, Row] = {}
 
 
-@dataclass(frozen=True)
-class Reader:
+class Reader(msgspec.Struct, frozen=True):
     """`has_secrets`: the step passes secret variables, whose earlier values lely never knew."""
 
     commit: str | None

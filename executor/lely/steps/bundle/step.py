@@ -1,7 +1,8 @@
 """The `bundle` step."""
 
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from lely.errors import LelyError, Refused
 from lely.model import Output, Outputs, Overview, Skip, StepPlan
@@ -16,8 +17,7 @@ from lely.system.files import PrivateFolder
 from lely.workspace.cli import says_missing
 
 
-@dataclass(frozen=True)
-class _Checked:
+class _Checked(msgspec.Struct, frozen=True):
     """The CLI's own plan. It holds credentials in clear, so it stays in memory."""
 
     text: str

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -53,8 +52,7 @@ where nspname = any(%(schemas)s) and typtype = 'r' and not exists (
 """
 
 
-@dataclass(frozen=True)
-class Wanted:
+class Wanted(msgspec.Struct, frozen=True):
     """The schemas as the files have them, under the names from before `renames`."""
 
     schemas: list[str]

@@ -3,14 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+import msgspec
 
 from lely.model import Action, Change
 from lely.steps.lakebase import names
 
 
-@dataclass(frozen=True)
-class Statement:
+class Statement(msgspec.Struct, frozen=True):
     """`remarks` are approved with it. `early`: it must be committed before the rest can run.
 
     `guard` is a query for the number of values the statement would change; any stops the run.

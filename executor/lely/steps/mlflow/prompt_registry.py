@@ -4,8 +4,9 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from lely.errors import LelyError
 from lely.secrets import vault
@@ -17,8 +18,7 @@ from lely_ir.prompts import Content
 _NOT_THERE = ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND", "INVALID_PARAMETER_VALUE")
 
 
-@dataclass(frozen=True)
-class Version:
+class Version(msgspec.Struct, frozen=True):
     """`configured`: it has a response format or a model config, which a file does not give."""
 
     number: int

@@ -18,8 +18,7 @@ NEEDS_SCHEMA = "prompts in a workspace need a `schema`, as catalog.schema"
 _READ_AT_ONCE = 8
 
 
-@dataclass(frozen=True)
-class _Prompt:
+class _Prompt(msgspec.Struct, frozen=True):
     """A template beside what the registry holds of it. `name` is the registry's."""
 
     template: Template

@@ -8,7 +8,8 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+
+import msgspec
 
 from lely.errors import LelyError, Refused
 from lely.steps.tables.quoting import full, text, texts, word
@@ -34,8 +35,7 @@ def tables_in(schema: str | None) -> list[str]:
     return [f"{schema}.{name}" for name in _COLUMNS] if schema else []
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(msgspec.Struct, frozen=True):
     """What became of one statement. Times are seconds since 1970."""
 
     number: int

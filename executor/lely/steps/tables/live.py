@@ -1,6 +1,6 @@
 """What was read from the workspace."""
 
-from dataclasses import dataclass, field
+import msgspec
 
 from lely_ir.base import Node
 from lely_ir.tables import Function, Object, Schema, Table, View, Volume
@@ -34,8 +34,7 @@ class Facts(Node, frozen=True):
     policies_refused: str | None = None
 
 
-@dataclass
-class Live:
+class Live(msgspec.Struct):
     """Every object of the schemas that were read, by full name.
 
     A table's or view's `properties` include bookkeeping, with its features as `delta.feature.*`.
@@ -43,13 +42,13 @@ class Live:
     `others` are the relations that lely cannot manage, each with what it is.
     """
 
-    schemas: dict[str, Schema] = field(default_factory=dict)
-    relations: dict[str, Table | View] = field(default_factory=dict)
-    functions: dict[str, Function] = field(default_factory=dict)
-    volumes: dict[str, Volume] = field(default_factory=dict)
-    others: dict[str, str] = field(default_factory=dict)
-    facts: dict[str, Facts] = field(default_factory=dict)
-    missing_catalogs: set[str] = field(default_factory=set)
+    schemas: dict[str, Schema] = {}
+    relations: dict[str, Table | View] = {}
+    functions: dict[str, Function] = {}
+    volumes: dict[str, Volume] = {}
+    others: dict[str, str] = {}
+    facts: dict[str, Facts] = {}
+    missing_catalogs: set[str] = set()
 
     def find(self, spec: Object) -> Object | None:
         """The object that a spec describes: under its name, or the one it is renamed from."""

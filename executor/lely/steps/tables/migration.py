@@ -1,8 +1,8 @@
 """A plan for the tables, as values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
+import msgspec
 from msgspec.structs import replace
 
 from lely.steps.tables import keeping
@@ -17,15 +17,13 @@ from lely_ir.tables import (
 )
 
 
-@dataclass(frozen=True)
-class Choices:
+class Choices(msgspec.Struct, frozen=True):
     select: Sequence[str] = ()
     clone: bool = False
     check_order: bool = False
 
 
-@dataclass(frozen=True)
-class Diff:
+class Diff(msgspec.Struct, frozen=True):
     """One spec against its object. `want` is the spec with all that it leaves alone, `kept`."""
 
     spec: Object
@@ -35,8 +33,7 @@ class Diff:
     changes: list[Change]
 
 
-@dataclass
-class Migration:
+class Migration(msgspec.Struct):
     """A plan for the tables. `statements` are in the order in which they run.
 
     `waiting` names what another tool has yet to create; there is no plan until it has.
@@ -45,13 +42,13 @@ class Migration:
 
     desired: Desired
     live: Live
-    diffs: list[Diff] = field(default_factory=list)
-    statements: list[Statement] = field(default_factory=list)
-    levels: dict[str, int] = field(default_factory=dict)
-    waiting: list[str] = field(default_factory=list)
-    unmanaged: list[str] = field(default_factory=list)
-    orphaned: list[str] = field(default_factory=list)
-    owned: dict[str, str] = field(default_factory=dict)
+    diffs: list[Diff] = []
+    statements: list[Statement] = []
+    levels: dict[str, int] = {}
+    waiting: list[str] = []
+    unmanaged: list[str] = []
+    orphaned: list[str] = []
+    owned: dict[str, str] = {}
 
     def fingerprints(self) -> dict[str, str]:
         """Per live object, a digest of all that no statement accounts for."""

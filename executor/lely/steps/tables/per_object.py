@@ -4,7 +4,6 @@ Whatever statement a run stops after, planning again gives the ones that were le
 word. What could not be told from the object itself is noted on it first, in a property.
 """
 
-import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -95,7 +94,7 @@ class _Planner:
     def _from(self, state: Object) -> list[Statement]:
         """What is left to do once the object is in a state that the plan itself brings about."""
         changes = differ.diff(self._want, state, check_order=self._setting.check_order)
-        setting = dataclasses.replace(
+        setting = replace(
             self._setting,
             facts=Facts(),
             staging=None,

@@ -1,8 +1,8 @@
 """Plans a rewrite: copy the rows aside in their new shape, check them, and swap. No I/O."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
+import msgspec
 from msgspec.structs import replace
 
 from lely.steps.tables import (
@@ -94,8 +94,7 @@ def drop_staging(table: Table) -> Statement:
     )
 
 
-@dataclass(frozen=True)
-class Rewrite:
+class Rewrite(msgspec.Struct, frozen=True):
     want: Table
     live: Table
     changes: list[Change]

@@ -1,8 +1,8 @@
 """What goes before and after a change, whether it makes, replaces, rewrites or alters. No I/O."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
+import msgspec
 from msgspec.structs import replace
 
 from lely.steps.tables import changes as c
@@ -23,8 +23,7 @@ from lely_ir.tables import (
 PROTECTED = "it cannot be {}: {}, so whoever runs the plan may not see all of it"
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(msgspec.Struct, frozen=True):
     """What the planner has to know beside the two objects.
 
     `staging` is the live table that has the name of this one's staging table.
@@ -32,8 +31,8 @@ class Setting:
     `host` is the table or view that keeps a function's note, and `noted` says that it holds one.
     """
 
-    kept: Kept = field(default_factory=Kept)
-    facts: Facts = field(default_factory=Facts)
+    kept: Kept = Kept()
+    facts: Facts = Facts()
     staging: Table | View | None = None
     unlinked: frozenset[str] = frozenset()
     check_order: bool = False
