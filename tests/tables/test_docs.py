@@ -42,7 +42,7 @@ def test_the_first_deploy(connected, workspace):
 
 
 def test_the_specs(connected, workspace):
-    table, removals = blocks("docs/table-specs.md", "yaml")
+    table, removals = blocks("docs/table-specs.md", "yaml")[:2]
     connected.write("stevin.yml", STEVIN)
     connected.write("tables/trips.yml", table)
     connected.write("tables/cars.sql", *blocks("docs/table-specs.md", "sql"))
@@ -65,7 +65,7 @@ def test_importing_and_verifying(connected, workspace):
 
 
 def test_a_contract_through_the_python_functions(connected, workspace):
-    spec, roles = blocks("docs/tables-commands.md", "yaml")
+    spec, roles = blocks("docs/table-specs.md", "yaml")[2:]
     connected.write("warehouse/stevin.yml", STEVIN + roles)
     connected.write("warehouse/tables/trips.yml", spec)
     connected.write("warehouse/tables/hide.yml", HIDE)
