@@ -1,7 +1,7 @@
 import pytest
 
 from lely.errors import LelyError
-from lely.model import Output, Secret
+from lely.model import Change, Output, Secret, StepPlan
 from lely.program import LastLine
 from lely.step import Program
 from lely.testing import check_apply, check_plan, context
@@ -97,3 +97,14 @@ def test_a_plan_of_its_own_still_shows_and_holds_the_command(project):
     assert not (project.root / "other").exists()
     project.execute(env={"NAME": "reviewed"})
     assert "nothing to do" in project.plan(env={"NAME": "reviewed"}).out
+
+
+def test_the_command_is_added_once_and_only_to_a_plan_that_will_run():
+    def planned(plan):
+        members = {"command": lambda self, ctx: ["true"], "destructive": True, "plan": plan}
+        return [(c.key, c.destructive) for c in check_plan(*program(**members)).changes]
+
+    own = Change("a", "run", "runs true")
+    assert planned(lambda self, ctx: Program.plan(self, ctx)) == [("tool", True)]
+    assert planned(lambda self, ctx: StepPlan([own])) == [("a", False), ("tool.command", True)]
+    assert planned(lambda self, ctx: StepPlan([own], waiting="later")) == [("a", False)]

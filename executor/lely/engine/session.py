@@ -1,7 +1,7 @@
 """One pass over a project's steps: resolves each, calls its plugin, and keeps what it gives."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Protocol
@@ -18,6 +18,7 @@ from lely.faults import guarded
 from lely.model import Overview, Secret, Skip, StepPlan, Withheld
 from lely.render.text import valid
 from lely.step import Context, Purpose
+from lely.step.program import call
 from lely.system import signals
 from lely.workspace.connection import Connection
 from lely_ir.plan import Planned, Ready, Skipped, Waiting
@@ -204,7 +205,6 @@ class Session:
                 signals.time_limit(step.timeout),
                 guarded(runtime.root),
             ):
-                call: Callable[..., Any] = getattr(plugin(), method)
-                return f"{plugin.__name__}.{method}", call(*args)
+                return f"{plugin.__name__}.{method}", call(plugin(), method, *args)
         finally:
             runtime.reporter.reclaim()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import wraps
 from typing import Any
 
 import msgspec
@@ -18,6 +17,8 @@ from lely.secrets import vault
 from lely.step.base import Step
 from lely.step.contract import Context
 from lely.system import process
+
+_ADDED = ".command"
 
 
 class Program(Step):
@@ -36,31 +37,15 @@ class Program(Step):
     def programs(self, written: Mapping[str, Any]) -> list[Sequence[str]]:
         return [] if callable(self.command) else [self._argv(self.command)]
 
-    def __init_subclass__(cls, **more: Any) -> None:
-        """A subclass's own plan gets the run added, since nothing may start unseen."""
-        super().__init_subclass__(**more)
-        if (own := cls.plan) is Program.plan:
-            return
-
-        @wraps(own)
-        def plan(self: Program, ctx: Context[Any]) -> StepPlan:
-            made = own(self, ctx)
-            # The engine says what is wrong with any other answer.
-            if not (isinstance(made, StepPlan) and made.changes and self.command):
-                return made
-            run = self._run(ctx, f"{ctx.name}.command")
-            is_shown = any(getattr(c, "summary", "") == run.summary for c in made.changes)
-            return made if is_shown else replace(made, changes=(*made.changes, run))
-
-        cls.plan = plan  # type: ignore[method-assign]
-
     def plan(self, ctx: Context[Any]) -> StepPlan:
         return StepPlan([self._run(ctx, ctx.name)])
 
     def apply(self, ctx: Context[Any], plan: StepPlan) -> Outputs:
         argv, env = self._resolved(ctx)
         # A `command` method can answer differently each time, and only the planned one may run.
-        if vault.scrub(f"runs {shlex.join(argv)}") not in (c.summary for c in plan.changes):
+        usual = type(self).plan is Program.plan
+        planned = [c.summary for c in plan.changes if usual or c.key == ctx.name + _ADDED]
+        if planned and vault.scrub(f"runs {shlex.join(argv)}") not in planned:
             raise stale(f"{type(self).__name__}.command has changed since it was planned.")
         last = program.LastLine()
         program.run_program(ctx, argv, env, "the program", tap=last.feed if self.outputs else None)
@@ -96,3 +81,19 @@ class Program(Step):
             )
         process.check_arguments(command)
         return [str(word) for word in command]
+
+
+def call(step: Any, method: str, ctx: Context[Any], *more: Any) -> Any:
+    """Calls a step's method. A `Program`'s own plan gets the command that it computes added.
+
+    No other part of a plan could show that command, and nothing may start unseen.
+    """
+    made = getattr(step, method)(ctx, *more)
+    if not (method == "plan" and isinstance(step, Program) and isinstance(made, StepPlan)):
+        return made
+    will_run = made.changes and not made.waiting and ctx.purpose == "apply"
+    if not (will_run and callable(step.command)) or type(step).plan is Program.plan:
+        return made
+    run = step._run(ctx, ctx.name + _ADDED)
+    is_shown = replace(run, key=ctx.name) in made.changes
+    return made if is_shown else replace(made, changes=(*made.changes, run))

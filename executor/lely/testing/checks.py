@@ -14,6 +14,7 @@ from lely.errors import LelyError
 from lely.model import Linked, Outputs, Overview, Secret, Skip, StepPlan, Withheld
 from lely.secrets import TOKEN_VARIABLES, Vault
 from lely.step import Context, Purpose
+from lely.step.program import call
 from lely.testing.guards import READS, ReadOnly, reading
 
 Written: TypeAlias = Mapping[str, Any] | None
@@ -188,7 +189,7 @@ class _Subject:
         with reading(self._ctx.connect, cli.refuse) as connect:
             ctx = self._fresh(databricks=cli, connect=connect, purpose=purpose, approved=None)
             try:
-                return getattr(self._instance(), method)(ctx)
+                return call(self._instance(), method, ctx)
             finally:
                 if cli.refused:
                     raise AssertionError(f"{self.name}.{method}: {cli.refused[0]}")
