@@ -56,3 +56,20 @@ def test_a_result_is_shown_however_a_tool_has_saved_it_again(project):
     again = json.dumps(dict(reversed(result.items())), indent=8).replace("\n", "\r\n")
     (project.root / "result.json").write_text(again, "utf-8-sig")
     assert project.run("lelyc", "show", "result.json", "-f", "json").json == result
+
+
+def test_only_a_mistyped_run_voids_the_result_file(project):
+    project.config("steps: [{uses: command, with: {apply: [echo]}}]")
+    project.apply("-o", "result.json")
+
+    def outcome_after(*mistyped):
+        project.run(*mistyped, "-o", "result.json", code=2)
+        return json.loads((project.root / "result.json").read_text())["outcome"]
+
+    assert outcome_after("lelyc", "ui") == outcome_after("lely", "plan") == "done"
+    assert outcome_after("lely-exec", "apply") == "refused"
+
+
+def test_a_target_is_held_to_the_rule_for_names(project):
+    project.config("steps: [{uses: command, with: {apply: [echo]}}]")
+    assert "cannot be the name" in project.run("lely", "apply", "-t", "a/b", code=2).err

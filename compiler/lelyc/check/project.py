@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from lely import declarations, registry
-from lely.cli.flags import check_target
+from lely.cli.flags import check_target_name
 from lely.errors import LelyError, Refused
 from lely.faults import guarded
 from lely.shapes import options_of
@@ -65,7 +65,7 @@ class Compiler:
 
     def _compile(self, target: str | None, *, complete: bool) -> Project:
         config = self.config
-        check_target(target)
+        check_target_name(target)
         if target and config.targets and target not in config.targets and not self.report.errors:
             raise Refused(
                 f'there is no target "{target}"; {hint(target, config.targets, "targets")}'

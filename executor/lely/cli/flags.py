@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lely.cli.parsing import Flag, Verb, switch
+from lely.cli.parsing import RESULT_FILE, Flag, Verb, switch
 from lely.errors import Refused
 from lely_ir.project import TARGET_NAME
 
@@ -18,7 +18,7 @@ PROFILE = Flag(
 )
 FORMAT = Flag("-f", "--format", choices=FORMATS, default="text", help="How to show it.")
 JOBS = Flag("-j", "--jobs", type=int, metavar="N", help="How many steps may be planned at once.")
-OUTPUT = Flag("-o", "--output", type=Path, metavar="FILE", help="Write the result here, as JSON.")
+OUTPUT = RESULT_FILE
 SAVE = OUTPUT.but(help="Save the plan: MessagePack, or JSON for *.json.")
 DESTROY = switch("--destroy", help="Plan to take it down.")
 YES = switch("-y", "--yes", help="Give consent here, and be asked nothing.")
@@ -74,6 +74,11 @@ DEFAULTS = {
 def check_target(target: str | None) -> None:
     if target is not None and not target.strip():
         raise Refused("-t is empty; is the variable that names the target set?")
+
+
+def check_target_name(target: str | None) -> None:
+    """For a target of lely's own. A stevin project can call its targets anything."""
+    check_target(target)
     if target is not None and not TARGET_NAME.fullmatch(target):
         raise Refused(f'"{target}" cannot be the name of a target')
 

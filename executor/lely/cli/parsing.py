@@ -14,7 +14,6 @@ from lely_ir.result import Result
 
 #: What a bare `--allow-destructive` stands for. No shell variable can expand to it.
 EVERYTHING = "\0"
-EXIT_CODES = "Exit codes: 0 done, 1 failed, 2 refused."
 
 
 class Flag:
@@ -29,6 +28,11 @@ class Flag:
 
 def switch(*names: str, help: str) -> Flag:
     return Flag(*names, action="store_true", help=help)
+
+
+RESULT_FILE = Flag(
+    "-o", "--output", type=Path, metavar="FILE", help="Write the result here, as JSON."
+)
 
 
 class Verb(NamedTuple):
@@ -46,7 +50,7 @@ class Program(NamedTuple):
     about: str
     verbs: Mapping[str, "Verb | Program"]
     defaults: Mapping[str, Any] = {}
-    epilog: str = EXIT_CODES
+    epilog: str = "Exit codes: 0 done, 1 failed, 2 refused."
     version: str = __version__
 
     def parser(self) -> ArgumentParser:
@@ -77,7 +81,7 @@ class Program(NamedTuple):
         try:
             given = vars(parser.parse_args(words))
         except SystemExit as ended:
-            if ended.code:
+            if ended.code and RESULT_FILE in chosen.flags:
                 _void_result(words)
             raise
         command_line = [*self.name.split(), *argv]

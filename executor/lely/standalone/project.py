@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lely import declarations, held, registry
+from lely.cli.flags import check_target_name
 from lely.errors import LelyError, Refused
 from lely.faults import guarded
 from lely.shapes import options_of
@@ -24,6 +25,7 @@ def provide(plugin: type[Any]) -> Path:
 
 
 def project_of(plugin: type[Any], options: dict[str, Expr], target: str, root: Path) -> Project:
+    check_target_name(target)
     missing = [o.name for o in options_of(plugin).values() if o.required and o.name not in options]
     if missing:
         raise Refused(f"{plugin.__name__}.Options needs {', '.join(map(flag_of, missing))}")

@@ -145,6 +145,15 @@ def test_a_rendering_on_stdout_is_the_one_in_a_file(stevin, lab, format):
     assert printed == (lab.root / "plan.txt").read_text()
 
 
+def test_a_target_can_have_any_name(stevin, lab):
+    lab.write("stevin.yml", "targets: {Dev EU: {vars: {catalog: main}}, other: {}}")
+    lab.spec("trips", ID)
+
+    stevin("apply", "-t", "Dev EU", "--yes")
+
+    assert "No drift" in stevin("drift", "-t", "Dev EU").err
+
+
 def test_waiting_for_another_tool_is_5(stevin, lab):
     lab.configure("owned_elsewhere: {main.fleet.raw: airbyte}")
     lab.spec("raw", "comment: theirs")
