@@ -184,6 +184,41 @@ def test_a_function_that_runs_while_planning_cannot_get_those_rights_later(db, b
     assert db.run("select setconfig from pg_db_role_setting") == []
 
 
+def test_only_the_statement_that_changes_a_role_is_blamed(db):
+    lines = [
+        "create table ok ();",
+        function("alter role current_user set work_mem = '9MB'").replace("\n", ""),
+        *(f"{statement};" for statement in CALLS["bound"].split(";")[:2]),
+        "create table fine ();",
+    ]
+
+    with pytest.raises(LelyError, match=r"\Aschema/tables.sql:4:1: this changes a role.*\Z"):
+        db.plan("\n".join(lines))
+
+
+@pytest.mark.parametrize(
+    ("sql", "said"),
+    [
+        ("create extension citext\n  with shema public", "2:8: syntax error"),
+        ("create extension citext schema nowhere", '1:1: schema "nowhere" does not exist'),
+    ],
+)
+def test_a_mistake_in_an_extension_is_found_at_plan_and_has_its_place(db, sql, said):
+    with pytest.raises(LelyError, match=said):
+        db.plan(sql)
+
+
+def test_an_extension_is_installed_as_the_role_that_the_login_starts_in(db):
+    db.server.run(
+        f"create role ci login noinherit password '{PASSWORD}' in role deployer;"
+        "alter role ci set role = deployer"
+    )
+
+    plan = db.plan("create extension citext", dsn=Secret(db.server.dsn(db.name, "ci")))
+
+    assert "create-extension.citext" in {change.key for change in plan.changes}
+
+
 def test_planning_fills_no_view_and_comments_on_no_database(db):
     db.plan(function("raise 'called'") + "create materialized view m as select f() with data -- x")
 

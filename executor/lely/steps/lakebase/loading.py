@@ -91,7 +91,7 @@ def _install(
 
     One that the database has goes where it is there, so that its types have the same names.
     """
-    scratch.execute(f"set role none; {path}")
+    scratch.execute(f"reset role; {path}")
     named = {s: names.split(found["name"])[0] for s, found in extensions.items()}
     installed: dict[str, str] = dict(live.execute(_EXTENSIONS).fetchall())
     for extension, schema in installed.items():
@@ -101,8 +101,10 @@ def _install(
             scratch.execute(f"create extension if not exists {name} schema {place} cascade")
     new = [statement for statement, name in named.items() if name not in installed]
     for statement in new:
-        if schema := extensions[statement]["schema"]:
-            _make_schema(scratch, names.split(schema)[0])
+        for schema in names.split(extensions[statement]["schema"] or ""):
+            # Any other is missing at apply too, and is better missed here.
+            if live.execute("select from pg_namespace where nspname = %s", [schema]).rowcount:
+                _make_schema(scratch, schema)
     # A binary request is one that Postgres refuses if it holds a second statement.
     _in_any_order(new, 1, lambda texts: scratch.execute(texts[0], binary=True))
     scratch.execute(f"set role {ROLE}; set search_path = ''")
@@ -141,7 +143,9 @@ def _failures(
 
 
 def _placed(statement: SqlStatement, error: Error) -> str:
-    ran, position = error.diag.internal_query or "", int(error.diag.internal_position or 1)
+    found = error.diag
+    ran = found.internal_query or statement.text
+    position = int(found.internal_position or found.statement_position or 1)
     # Postgres counts from the start of all that ran, of which the statement is the end.
     offset = position - 1 - (len(ran) - len(statement.text)) if ran.endswith(statement.text) else 0
     before = statement.text[:offset]

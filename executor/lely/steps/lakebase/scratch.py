@@ -32,12 +32,16 @@ create materialized view lely_confined.ran as select lely_confined.run();
 drop schema lely_confined cascade;
 """
 # Any role may change its own password and settings, and those belong to the whole server.
-_NOTHING_SHARED = """
+# The count includes earlier transactions that were rolled back, so it is taken before and after.
+_SHARED_WRITES = """(
+  select sum(pg_stat_get_xact_tuples_inserted(oid) + pg_stat_get_xact_tuples_updated(oid)
+             + pg_stat_get_xact_tuples_deleted(oid))::text
+  from pg_class where relisshared and relkind = 'r' and relname <> 'pg_shdepend')"""
+_NOTHING_SHARED = f"""
+select set_config('lely.writes', {_SHARED_WRITES}, true);
+{_CONFINED}
 do $$ begin
-  if exists (select from pg_class
-             where relisshared and relkind = 'r' and relname <> 'pg_shdepend'
-               and pg_stat_get_xact_tuples_inserted(oid) + pg_stat_get_xact_tuples_updated(oid)
-                 + pg_stat_get_xact_tuples_deleted(oid) > 0)
+  if {_SHARED_WRITES} <> current_setting('lely.writes')
   then raise 'this changes a role or a database, which is no part of a schema'; end if;
 end $$
 """
@@ -77,4 +81,4 @@ def database(server: Server, live: Session) -> Iterator[Session]:
 def confined(scratch: Session, statements: Iterable[str]) -> None:
     """Runs all of them or none. All SQL with an expression from the files goes through here."""
     text = literal("\n;".join(statements))
-    scratch.execute(f"set local lely.statements = {text}; {_CONFINED} {_NOTHING_SHARED}")
+    scratch.execute(f"set local lely.statements = {text}; {_NOTHING_SHARED}")
