@@ -178,13 +178,15 @@ def test_changing_a_tag_that_a_policy_may_match_is_destructive(lab, tag, unmasks
     assert bool(plan.destructive) == len(widening(plan)) == unmasks
 
 
-def test_so_is_taking_such_a_tag_off_a_schema(lab):
+@pytest.mark.parametrize("policed", ["main.fleet", "main.fleet.trips"])
+def test_so_is_taking_such_a_tag_off_a_schema(lab, policed):
+    trips(lab)
     schema = "schema: ${catalog}.fleet\ntags: {pii: %s}"
     lab.write("tables/fleet.yml", schema % "high")
     lab.apply()
     lab.write("tables/fleet.yml", schema % "null")
     assert not lab.plan().destructive
-    lab.workspace.catalog.entries[lab.schema].policies.append(("hide_pii", "ROW_FILTER"))
+    lab.workspace.catalog.entries[policed].policies.append(("hide_pii", "ROW_FILTER"))
 
     plan = lab.plan()
 

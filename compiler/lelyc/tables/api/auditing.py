@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from lely.errors import LelyError
-from lely.steps.tables import quoting, reading
+from lely.steps.tables import policies, quoting, reading
 from lely.steps.tables.live import Policy
 from lely.steps.tables.warehouse import Failed, Warehouse
 from lely.suggest import hint
@@ -72,19 +72,19 @@ def access(table: str, options: Options = DEFAULTS) -> Access:
             near = hint(name, live.relations, "tables")
             raise LelyError(f"there is no {name}, or this identity cannot see it; {near}")
         masks, row_filter = list[Mask](), None
-        policies, unread = list[PolicyInScope](), None
+        in_scope, unread = list[PolicyInScope](), None
         if isinstance(found, Table):
             bound = ((c.name, c.mask) for c in found.columns if isinstance(c.mask, Binding))
             masks = [Mask(column, mask.function, mask.columns) for column, mask in bound]
             row_filter = found.row_filter if isinstance(found.row_filter, Binding) else None
             unread = "`manage.policies` is false"
             if at.desired.manage.policies:
-                reading.read_policies(warehouse, live, [found])
+                policies.read(warehouse, live, [found])
                 facts = live.facts[name]
-                policies = warehouse.each(lambda p: _described(warehouse, p), facts.policies or ())
+                in_scope = warehouse.each(lambda p: _described(warehouse, p), facts.policies or ())
                 unread = facts.policies_refused
         grants = _grants(warehouse, name)
-        return Access(name, found.owner, grants, row_filter, tuple(masks), tuple(policies), unread)
+        return Access(name, found.owner, grants, row_filter, tuple(masks), tuple(in_scope), unread)
 
 
 def _grants(warehouse: Warehouse, name: str) -> tuple[Grant, ...]:

@@ -173,7 +173,7 @@ class Alter:
                 key, title = _labelled("tags", on, change.was, change.now)
                 key, sql = f"{key}/{at}", _tags(column, change.now)
                 more["undo"] = "; ".join(_tags(column, values) for values in _split(change))
-                if any(was is not None for was in change.was.values()):
+                if c.replaces_a_tag(change):
                     more["notes"] = ("a policy that matches the old tag no longer applies",)
             case c.AddConstraint(rule):
                 label = constraints.constraint_name(name, rule)

@@ -181,5 +181,10 @@ def changed_paths(changes: Iterable[Change]) -> Iterator[tuple[Change, Path]]:
 _Change = TypeVar("_Change")
 
 
+def replaces_a_tag(change: Change) -> bool:
+    """Whether a tag that is there goes, or gets another value."""
+    return isinstance(change, SetTags) and any(was is not None for was in change.was.values())
+
+
 def only(kind: type[_Change], changes: Sequence[Change]) -> list[_Change]:
     return [change for change in changes if isinstance(change, kind)]

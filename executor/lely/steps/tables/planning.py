@@ -12,6 +12,7 @@ from lely.steps.tables import (
     keeping,
     orphans,
     per_object,
+    policies,
     properties,
     reading,
     rewriting,
@@ -45,21 +46,7 @@ def make(warehouse: Warehouse, desired: Desired, choices: Choices | None = None)
     choices = choices or Choices()
     live = read(warehouse, desired, choices.select)
     migration = plan(desired, live, choices)
-    # Even with `manage.policies` off: a copy made through a row filter loses what it hides.
-    changing = {
-        statement.object
-        for statement in migration.statements
-        if desired.manage.policies or statement.risk == "rewrite" or statement.key == "clone"
-    }
-    policed = [
-        diff.live
-        for diff in migration.diffs
-        if diff.spec.name in changing and isinstance(diff.live, Table | Schema)
-    ]
-    if not policed:
-        return migration
-    reading.read_policies(warehouse, live, policed)
-    return plan(desired, live, choices)
+    return plan(desired, live, choices) if policies.read_for(warehouse, migration) else migration
 
 
 def read(warehouse: Warehouse, desired: Desired, select: Sequence[str] = ()) -> Live:

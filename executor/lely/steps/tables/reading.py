@@ -5,14 +5,14 @@ cheaper to read but could miss drift.
 """
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, Literal, TypeAlias
 
 import msgspec
 from msgspec.structs import replace
 
 from lely.errors import LelyError
-from lely.steps.tables import ddl, properties, quoting
+from lely.steps.tables import properties, quoting
 from lely.steps.tables.definition import Definition, Unreadable, type_of
 from lely.steps.tables.information_schema import (
     DETAIL_VIEWS,
@@ -21,7 +21,7 @@ from lely.steps.tables.information_schema import (
     in_order,
     view_columns,
 )
-from lely.steps.tables.live import Facts, Live, Policy
+from lely.steps.tables.live import Facts, Live
 from lely.steps.tables.warehouse import Failed, Row, Warehouse
 from lely_ir.tables import (
     Check,
@@ -192,28 +192,3 @@ def _columns(
         for row in in_order(rows)
     )
     return columns, Facts(unreadable=str(problem).partition("\n")[0])
-
-
-def read_policies(warehouse: Warehouse, live: Live, things: Sequence[Table | Schema]) -> None:
-    """Adds the ABAC policies in scope of each to its facts."""
-
-    def one(thing: Table | Schema) -> Facts:
-        facts = live.facts.get(thing.name, Facts())
-        try:
-            rows = warehouse.query(f"SHOW EFFECTIVE POLICIES ON {ddl.named(thing)}")
-        except Failed as error:
-            return replace(facts, policies_refused=str(error).partition("\n")[0])
-        found = (
-            Policy(
-                row["Policy Name"],
-                row["Policy Type"] or "",
-                row.get("on_securable_type") or "",
-                row.get("on_securable_fullname") or "",
-                row.get("Comment") or None,
-            )
-            for row in rows
-        )
-        return replace(facts, policies=tuple(sorted(found, key=lambda p: (p.name, p.on_name))))
-
-    read = warehouse.each(one, things, "reading policies")
-    live.facts.update(zip((thing.name for thing in things), read, strict=True))

@@ -11,7 +11,6 @@ from lely.steps.tables.altering import Alter
 from lely.steps.tables.changes import Change, only
 from lely.steps.tables.keeping import Kept
 from lely.steps.tables.live import Facts
-from lely.steps.tables.properties import with_value
 from lely.steps.tables.quoting import full, word
 from lely.steps.tables.statements import Phase, Statement, blocked
 from lely_ir.tables import (
@@ -50,7 +49,7 @@ class Surroundings:
         """Policies pick data by its tags and its schema's, so a tag that goes can unmask."""
         statement = self._alter.of(change)
         hiding = [policy.name for policy in self._setting.facts.policies or () if policy.hides_data]
-        if hiding and isinstance(change, c.SetTags) and with_value(change.was):
+        if hiding and c.replaces_a_tag(change):
             widens = f"policy {', '.join(hiding)} may no longer hide what the old tag marked"
             return replace(statement, risk="destructive", widens_access=widens, notes=())
         return statement
