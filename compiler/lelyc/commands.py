@@ -92,8 +92,8 @@ _COMPILING = {
         (OUTPUT.but(help="Write it here."), _CONFIG),
     ),
     "init": Verb(
-        "Write a lely.yml beside a databricks.yml. Overwrites nothing.",
-        (_FOLDER.but(default=Path(), help="The bundle's folder."),),
+        "Write a lely.yml for the bundle in a folder, or those below it. Overwrites nothing.",
+        (_FOLDER.but(default=Path(), help="Where to write it."),),
     ),
     "completion": Verb(
         "Print the code that gives a shell completion for lely and lelyc.",
@@ -114,7 +114,11 @@ _RUNNING = {
     "unlock": flags.VERBS["unlock"].plus(*_PLAN_OR_CONFIG, FORMAT),
 }
 
-LELYC = Program("lelyc", "Compiles a lely config, checks it offline and writes a plan.", _COMPILING)
+LELYC = Program(
+    "lelyc",
+    "Compiles a lely config, checks it offline and writes a plan, which `lely-exec` runs.",
+    _COMPILING,
+)
 LELY = Program(
     "lely",
     "One reviewed plan for a whole Databricks deploy.",

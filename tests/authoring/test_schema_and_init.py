@@ -130,10 +130,24 @@ def test_init_writes_a_config_that_plans(simulated, targets, target):
     simulated.plan(target=target)
 
 
+def test_init_above_several_bundles_gives_each_a_step(simulated):
+    folders = {"ingest": "dev: {}, prod: {}", "ml/2 Serve": "dev: {}", "ingest/fixture": "x: {}"}
+    for number, (folder, targets) in enumerate(folders.items()):
+        text = f"bundle: {{name: b{number}}}\ntargets: {{{targets}}}"
+        simulated.write(f"{folder}/databricks.yml", text)
+
+    simulated.run("lelyc", "init")
+
+    written = yaml.safe_load((simulated.root / "lely.yml").read_text())
+    assert list(written["targets"]) == ["dev"]
+    assert [step["name"] for step in written["steps"]] == ["ingest", "ml_2_serve"]
+    simulated.plan()
+
+
 def test_init_overwrites_nothing(surroundings):
     schema = surroundings.write("lely.schema.json", "mine")
     surroundings.run("lelyc", "init")
     config = surroundings.config("mine")
     assert "overwrites nothing" in surroundings.run("lelyc", "init", code=2).err
     assert schema.read_text() == config.read_text() == "mine"
-    assert "no databricks.yml" in surroundings.run("lelyc", "init", surroundings.home, code=1).err
+    assert "no databricks.yml" in surroundings.run("lelyc", "init", surroundings.world, code=1).err

@@ -35,7 +35,7 @@ def test_bash_completes_verbs_flags_and_choices(project, typed, offered):
 @pytest.mark.parametrize("program", ["lely", "lelyc", "lely-exec"])
 def test_without_a_verb_the_verbs_are_listed(project, program):
     assert "verify " in project.run(program, code=2).err
-    assert "invalid choice: 'verfy'" in project.run(program, "verfy", code=2).err
+    assert 'did you mean "verify"?' in project.run(program, "verfy", code=2).err
 
 
 def test_every_verb_has_help(project):
@@ -73,3 +73,33 @@ def test_only_a_mistyped_run_voids_the_result_file(project):
 def test_a_target_is_held_to_the_rule_for_names(project):
     project.config("steps: [{uses: command, with: {apply: [echo]}}]")
     assert "cannot be the name" in project.run("lely", "apply", "-t", "a/b", code=2).err
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [
+        ("lelyc -t dev plan", "flags go after the command"),
+        ("lely stevin -t dev plan", "flags go after the command: lely stevin COMMAND -t"),
+        ("lelyc apply", "which `lely-exec` runs"),
+        ("lelyc plan --taget dev", 'did you mean "--target"?'),
+        ("lely-exec destroy d.lp --allow-destructive", "there is no flag --allow-destructive;"),
+        ("lely-exec apply --allow-destructive a:b plan.lp", "write --allow-destructive=STEP:KEY"),
+        ("lely apply dev", "for a target, write -t dev"),
+        ("lely stevin plan --parallel 129", "from 1 to 128"),
+    ],
+)
+def test_a_slip_is_named_for_what_it_is(project, typed, said):
+    assert said in project.run(*typed.split(), code=2).err
+
+
+def test_names_may_stand_around_a_flag_or_after_two_dashes():
+    assert LELY.parse(["stevin", "adopt", "a", "--dry-run", "b"]).names == ["a", "b"]
+    assert LELY.parse(["ui", "--no-open", "--", "--odd"]).file.name == "--odd"
+
+
+def test_the_resume_line_works_after_two_dashes(project):
+    project.config("steps: [{name: a, uses: command, with: {apply: [cat, ../needed]}}]")
+    project.plan()
+    failed = project.run("lely", "apply", "-y", "-f", "json", "--", "plan.lp", code=1)
+    (project.root.parent / "needed").touch()
+    project.run(*failed.json["resume"].split())

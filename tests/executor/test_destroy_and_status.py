@@ -28,6 +28,11 @@ def test_a_step_whose_input_is_gone_is_skipped_with_the_reason(deployed):
     assert "it needs base.id, which is not there" in deployed.destroy().out
 
 
+def test_only_says_which_step_it_would_strand(deployed):
+    shown = deployed.run("lelyc", "plan", "-t", "dev", "--destroy", "--only", "base").out
+    assert shown.count("WARNING") == shown.count("without base.id, which it takes") == 1
+
+
 def test_from_names_where_to_start_going_up(deployed):
     deployed.destroy("--from", "uses-look")
     assert deployed.ran == ["destroy b", "destroy a"]

@@ -104,4 +104,7 @@ def test_doctor_says_when_the_differ_is_missing(project, monkeypatch, capfd):
     monkeypatch.setattr(preflight, "find_spec", lambda module: module != "results" or None)
 
     assert doctor(Namespace(target="dev", config=project.root / "lely.yml", profile=None)) == 1
-    assert "it needs the Python module results" in capfd.readouterr().out
+    assert (
+        "results, which is not installed; install lely with its `lakebase`"
+        in capfd.readouterr().out
+    )

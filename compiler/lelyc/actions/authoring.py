@@ -14,7 +14,7 @@ from lelyc.authoring.schema import build
 from lelyc.config import files, model
 from lelyc.config.model import Config
 from lelyc.diagnostics import Report
-from lelyc.halves.bundle_files import ROOT_NAMES, BundleFiles
+from lelyc.halves.bundle_files import BundleFiles
 
 
 def steps(args: Namespace) -> int:
@@ -42,21 +42,21 @@ def init(args: Namespace) -> int:
     folder: Path = args.folder
 
     def body(console: Console) -> int:
-        root_file = next((folder / name for name in ROOT_NAMES if (folder / name).is_file()), None)
-        if root_file is None:
+        if not (found := starter.bundles_in(folder)):
             raise LelyError(
-                f"there is no databricks.yml in {folder.resolve()}; "
+                f"there is no databricks.yml in {folder.resolve()} or just below it; "
                 "name the bundle's folder, or make one with `databricks bundle init`"
             )
         if existing := files.config_in(folder):
             raise Refused(f"{existing} is a lely config already, and init overwrites nothing")
         report = Report()
-        bundle = BundleFiles(root_file, files.Files(folder, report))
+        read = files.Files(folder, report)
+        bundles = {path: BundleFiles(file, read) for path, file in found.items()}
         console.show(report.lines(), stderr=True)
         if report.errors:
             return 1
         contents = {
-            YAML_NAME: starter.config_for(bundle).encode(),
+            YAML_NAME: starter.config_for(bundles).encode(),
             starter.SCHEMA_NAME: _schema(console, None),
         }
         for name, data in contents.items():
@@ -66,8 +66,9 @@ def init(args: Namespace) -> int:
                 console.show([[f"Wrote {folder / name}."]])
             except FileExistsError:
                 console.show([[f"Kept {folder / name} as it was."]])
-        first = next(iter(starter.targets_of(bundle)), "TARGET")
-        console.show([[f"Next: `lelyc check`, then `lelyc plan -t {first}`."]])
+        where = "" if folder.samefile(".") else f", in {folder}"
+        first = next(iter(starter.targets_of(bundles.values())), "TARGET")
+        console.show([[f"Next{where}: `lelyc check`, then `lelyc plan -t {first}`."]])
         return 0
 
     return boundary.run("check", body)

@@ -20,6 +20,8 @@ def run(args: Namespace) -> int:
         return loading.runtime(console, compiler, target, args.profile, args.jobs)
 
     def settle(console: Console) -> None:
+        if not (args.plan.suffix or args.plan.exists()):
+            raise Refused(f"there is no plan file {args.plan}; for a target, write -t {args.plan}")
         if args.var or args.only:
             raise Refused("a plan file has settled --var and --only; they go with `lely plan`")
         if args.config:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lely.cli.parsing import RESULT_FILE, Flag, Verb, switch
+from lely.cli.parsing import ALLOW_DESTRUCTIVE, RESULT_FILE, Flag, Verb, switch
 from lely.errors import Refused
 from lely_ir.project import TARGET_NAME
 
@@ -23,13 +23,6 @@ SAVE = OUTPUT.but(help="Save the plan: MessagePack, or JSON for *.json.")
 DESTROY = switch("--destroy", help="Plan to take it down.")
 YES = switch("-y", "--yes", help="Give consent here, and be asked nothing.")
 FROM = Flag("--from", dest="start", metavar="STEP", help="Start at this step.")
-ALLOW_DESTRUCTIVE = Flag(
-    "--allow-destructive",
-    action="append",
-    default=[],
-    metavar="[=STEP:KEY]",
-    help="Allow all destructive changes or, after `=`, only the ones named.",
-)
 #: What a plan file is held to.
 PLAN_FILE = (
     Flag("-C", "--project", type=Path, metavar="DIR", help="Look for the project from here."),

@@ -1,13 +1,14 @@
 """Command lines of the form `PROGRAM VERB FLAGS`, from tables of verbs and shared flags."""
 
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from lely.errors import LelyError
+from lely.suggest import hint
 from lely.system import files
 from lely_ir import __version__, codec
 from lely_ir.result import Result
@@ -22,6 +23,11 @@ class Flag:
     def __init__(self, *names: str, **settings: Any) -> None:
         self.names, self.settings = names, settings
 
+    def long_names(self) -> list[str]:
+        names = [name for name in self.names if name.startswith("--")]
+        negated = self.settings.get("action") is BooleanOptionalAction
+        return names + [f"--no-{name[2:]}" for name in names if negated]
+
     def but(self, **settings: Any) -> "Flag":
         return Flag(*self.names, **self.settings | settings)
 
@@ -30,8 +36,18 @@ def switch(*names: str, help: str) -> Flag:
     return Flag(*names, action="store_true", help=help)
 
 
+# The two flags that parsing itself has to know.
 RESULT_FILE = Flag(
     "-o", "--output", type=Path, metavar="FILE", help="Write the result here, as JSON."
+)
+
+
+ALLOW_DESTRUCTIVE = Flag(
+    "--allow-destructive",
+    action="append",
+    default=[],
+    metavar="[=STEP:KEY]",
+    help="Allow all destructive changes or, after `=` and no space, only the ones named.",
 )
 
 
@@ -64,11 +80,7 @@ class Program(NamedTuple):
     def parse(self, argv: Sequence[str]) -> Namespace:
         """Gives the flags' values, with `verb`, and `command_line` as it was typed."""
         if not (argv and argv[0] in self.verbs):
-            parser = self.parser()
-            if argv:
-                parser.parse_args(argv[:1])
-            parser.print_help(sys.stderr)
-            raise SystemExit(2)
+            self._without_verb(argv)
         verb, *words = argv
         chosen = self.verbs[verb]
         if isinstance(chosen, Program):
@@ -76,16 +88,47 @@ class Program(NamedTuple):
         # Only this verb's parser is built, so that a mistake is shown with this verb's usage.
         parser = ArgumentParser(f"{self.name} {verb}", description=chosen.about, allow_abbrev=False)
         _add(parser, chosen)
-        # An optional value after a space would swallow the plan file's name.
-        words = [f"{w}={EVERYTHING}" if w == "--allow-destructive" else w for w in words]
         try:
-            given = vars(parser.parse_args(words))
+            given = _parsed(parser, chosen, words)
         except SystemExit as ended:
             if ended.code and RESULT_FILE in chosen.flags:
                 _void_result(words)
             raise
         command_line = [*self.name.split(), *argv]
         return Namespace(**{**self.defaults, **given}, verb=verb, command_line=command_line)
+
+    def _without_verb(self, argv: Sequence[str]) -> NoReturn:
+        parser = self.parser()
+        if not argv:
+            parser.print_help(sys.stderr)
+            raise SystemExit(2)
+        if argv[0] in ("-h", "--help", "--version"):
+            parser.parse_args(argv[:1])
+        if argv[0].startswith("-"):
+            parser.error(f"flags go after the command: {self.name} COMMAND {argv[0]} …")
+        help = hint(argv[0], self.verbs, "commands")
+        parser.error(f'there is no command "{argv[0]}"; {help}\n{self.about}')
+
+
+def _parsed(parser: ArgumentParser, verb: Verb, words: list[str]) -> dict[str, Any]:
+    end = words.index("--") if "--" in words else len(words)
+    known = [*(name for flag in verb.flags for name in flag.long_names()), "--help"]
+    # argparse would first miss a required flag, though that is the one that is misspelt.
+    for name in (word.partition("=")[0] for word in words[:end]):
+        if name.startswith("--") and " " not in name and name not in known:
+            parser.error(f"there is no flag {name}; {hint(name, known, 'flags')}")
+    # An optional value after a space would swallow the plan file's name.
+    (bare,) = ALLOW_DESTRUCTIVE.names
+    words = [f"{w}={EVERYTHING}" if w == bare else w for w in words[:end]] + words[end:]
+    # Names may stand on both sides of a flag. That way of parsing loses a `--`.
+    parse = parser.parse_known_args if words[end:] else parser.parse_known_intermixed_args
+    given, rest = parse(words)
+    if rest:
+        spaced = f"; to allow single changes, write {bare}=STEP:KEY" * (
+            f"{bare}={EVERYTHING}" in words
+        )
+        parser.error(f"unrecognized arguments: {' '.join(rest)}{spaced}")
+    return vars(given)
 
 
 def _add(parser: ArgumentParser, command: Verb | Program) -> None:

@@ -21,7 +21,8 @@ def resume_command(
         for before, word in zip(["", *words], words, strict=False)
         if "--from" not in (before, word.partition("=")[0])
     ]
-    return shlex.join([*kept, "--from", resume_at(plan, failed[0], start)])
+    end = kept.index("--") if "--" in kept else len(kept)
+    return shlex.join([*kept[:end], "--from", resume_at(plan, failed[0], start), *kept[end:]])
 
 
 def resume_at(plan: Plan, failed: str, start: str | None = None) -> str:

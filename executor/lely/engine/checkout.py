@@ -17,7 +17,7 @@ from lely.system.git import Repository
 from lely_ir.plan import Checkout
 from lely_ir.project import Step, Uploads
 
-NO_COMMIT = "(the repository has no commit yet)"
+NO_COMMIT = "the repository has no commit yet"
 _SUBMODULE = "160000"
 _TOOL_FOLDERS = {"__pycache__", ".databricks", ".git"}
 

@@ -6,10 +6,10 @@ from lely.engine import plain, reading, schedule
 from lely.engine.checkout import WorkTree
 from lely.engine.session import Fresh, Runtime, Session
 from lely.errors import LelyError, Refused
-from lely.suggest import hint
+from lely.suggest import hint, listed
 from lely_ir import __version__
 from lely_ir.plan import Kind, Plan, PlannedStep, Skipped
-from lely_ir.project import Project, Step
+from lely_ir.project import OutputRef, Project, Step
 
 
 def make_plan(
@@ -71,11 +71,13 @@ def _destroy_steps(runtime: Runtime, only: Sequence[str]) -> dict[str, PlannedSt
     found: dict[str, PlannedStep] = {}
     asked = []
     for step in runtime.project.steps:
-        if only and step.name not in only:
-            found[step.name] = Skipped(step.name, "--only does not name it")
-        elif skip := reading.unasked(
+        skip = reading.unasked(
             runtime, step, "plan_destroy", "nothing_to_destroy", "it has nothing to destroy"
-        ):
+        )
+        if only and step.name not in only:
+            stranded = "" if skip else _stranded(step, only)
+            found[step.name] = Skipped(step.name, "--only does not name it" + stranded)
+        elif skip:
             found[step.name] = skip
         else:
             asked.append(step)
@@ -87,3 +89,14 @@ def _destroy_steps(runtime: Runtime, only: Sequence[str]) -> dict[str, PlannedSt
         return planned.record if isinstance(planned, Fresh) else planned
 
     return found | schedule.each(runtime, asked, plan)
+
+
+def _stranded(step: Step, going: Sequence[str]) -> str:
+    """Not refused: a newer config may no longer have the reference, as after a step's removal."""
+    lost = dict.fromkeys(
+        ref.source
+        for _, ref in step.references()
+        if isinstance(ref, OutputRef) and ref.step in going and ref.known == "exists"
+    )
+    said = f"\nWARNING: without {listed(lost)}, which it takes, it can no longer be destroyed"
+    return said if lost else ""

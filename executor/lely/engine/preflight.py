@@ -20,6 +20,14 @@ def check_tools(runtime: Runtime, steps: Sequence[Step]) -> None:
         raise Refused("\n".join(["this machine cannot run the plan:", *problems]))
 
 
+_EXTRAS = {
+    "databricks.sdk": "sdk",
+    "mlflow": "mlflow",
+    "psycopg": "lakebase",
+    "results": "lakebase",
+}
+
+
 def missing(runtime: Runtime, step: Step) -> Iterator[str]:
     """What the step needs and this machine lacks."""
     env = runtime.connection.signin.env
@@ -32,7 +40,9 @@ def missing(runtime: Runtime, step: Step) -> Iterator[str]:
         if need == "databricks":
             yield from filter(None, [runtime.connection.cli.problem()])
         elif not _importable(need):
-            yield f"it needs the Python module {need}, which is not installed"
+            yield f"it needs the Python module {need}, which is not installed" + (
+                f"; install lely with its `{_EXTRAS[need]}` extra" if need in _EXTRAS else ""
+            )
     for program in dict.fromkeys(argv[0] for argv in step.programs if argv):
         if "$<" not in program and not process.find(program, runtime.root, env):
             yield f"the program {program} is not there, or is not executable"

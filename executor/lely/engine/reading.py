@@ -61,7 +61,8 @@ def resolve_all(session: Session, asked: Sequence[Step]) -> dict[str, Readable |
         if resolved is None:
             return Skipped(step.name, broken[step.name], broken=True)
         if resolved.missing:
-            return Skipped(step.name, f"it needs {', '.join(resolved.missing)}, which is not there")
+            needs = f"it needs {', '.join(resolved.missing)}, which is not there"
+            return Skipped(step.name, f"{needs}; whatever it may have deployed is not seen")
         return Readable(resolved, ctx)
 
     return schedule.each(runtime, [s for s in runtime.project.steps if s.name in wanted], read)

@@ -4,12 +4,13 @@ from argparse import SUPPRESS, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 
 from lely.cli import flags
-from lely.cli.parsing import Flag, Program, Verb, switch
+from lely.cli.parsing import ALLOW_DESTRUCTIVE, Flag, Program, Verb, switch
+from lely.steps.tables import MOST_PARALLEL
 
 
-def _positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise ArgumentTypeError("it must be a whole number, 1 or more")
+def _parallel(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= MOST_PARALLEL):
+        raise ArgumentTypeError(f"it must be a whole number from 1 to {MOST_PARALLEL}")
     return int(text)
 
 
@@ -23,7 +24,7 @@ _WORKSPACE = (
     *_PROJECT,
     flags.PROFILE.but(help="A profile in ~/.databrickscfg, in place of the target's."),
     Flag("--warehouse-id", metavar="ID", help="The SQL warehouse, in place of the target's."),
-    Flag("--parallel", type=_positive, metavar="N", help="How many statements are sent at once."),
+    Flag("--parallel", type=_parallel, metavar="N", help="How many statements are sent at once."),
 )
 _SOME = "Only these specs, as trips or 'fleet.*'."
 _SELECTING = (
@@ -62,7 +63,7 @@ _VERBS = {
     "apply": Verb(
         "Run a saved plan, or plan now and ask.",
         (
-            *(_ANY_PLAN, *_SELECTING, flags.YES, flags.ALLOW_DESTRUCTIVE),
+            *(_ANY_PLAN, *_SELECTING, flags.YES, ALLOW_DESTRUCTIVE),
             # The line that a failed run prints to finish the job ends with this.
             flags.FROM.but(choices=("tables",), help=SUPPRESS),
         ),

@@ -15,6 +15,7 @@ from lely.step import Context
 from lely.steps.bundle.calls import Calls, decode
 from lely.steps.bundle.options import BundleOptions
 from lely.steps.tables import (
+    MOST_PARALLEL,
     datatypes,
     keeping,
     ownership,
@@ -30,8 +31,6 @@ from lely.steps.tables.warehouse import PARALLEL, Warehouse
 from lely.suggest import listed
 from lely.workspace.signin import normal_host, profiles
 from lely_ir.tables import Desired, Schema, kind_of
-
-_MOST_PARALLEL = 128
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,8 +59,8 @@ class TablesOptions:
     executable: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if not 1 <= self.parallel <= _MOST_PARALLEL:
-            raise LelyError(f"`parallel` is from 1 to {_MOST_PARALLEL}")
+        if not 1 <= self.parallel <= MOST_PARALLEL:
+            raise LelyError(f"`parallel` is from 1 to {MOST_PARALLEL}")
 
 
 class Tables:
