@@ -83,6 +83,14 @@ class Lookup(Step):
 """
 
 
+def posting(route, body, is_real):
+    """The CLI's arguments for a POST. `api post` would round a job's 64-bit id."""
+    if is_real and "job_id" in body:
+        typed = body | {"job_id": int(body["job_id"])}
+        return "jobs", route.rpartition("/")[2], "--json", json.dumps(typed)
+    return "api", "post", route, "--json", json.dumps(body)
+
+
 @dataclass
 class Ran:
     code: int

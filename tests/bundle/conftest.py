@@ -4,7 +4,6 @@ The real half runs when LELY_TEST_DATABRICKS names a binary, against DATABRICKS_
 credentials in the environment. Every name in it is its own, and it destroys what it made.
 """
 
-import json
 import os
 import shutil
 import uuid
@@ -13,7 +12,7 @@ from urllib.parse import urlencode
 import pytest
 import yaml
 
-from harness import Project, changes_of
+from harness import Project, changes_of, posting
 from lelyc import standin
 
 
@@ -69,7 +68,7 @@ class Shop(Project):
         ).json
 
     def post(self, route, **body):
-        self.run("databricks", "api", "post", route, "--json", json.dumps(body), cwd=self.home)
+        self.run("databricks", *posting(route, body, self.is_real), cwd=self.home)
 
     def settings(self, key, step=0):
         return self.get("/api/2.2/jobs/get", job_id=self.items(step)[key]["id"])["settings"]

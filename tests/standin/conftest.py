@@ -17,6 +17,7 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 import yaml
 
+from harness import posting
 from lelyc import standin
 
 
@@ -103,7 +104,7 @@ class Cli:
         return self.json("api", "get", f"{route}?{urlencode(query)}")
 
     def post(self, route, **body):
-        return self.run("api", "post", route, "--json", json.dumps(body))
+        return self.run(*posting(route, body, self.is_real))
 
     def put_file(self, path, text, **options):
         content = base64.b64encode(text.encode()).decode()
