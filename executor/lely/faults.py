@@ -9,6 +9,15 @@ from pathlib import Path
 from lely.errors import LelyError
 from lely.system.signals import Stopped
 
+#: The extra that brings each package.
+_EXTRAS = {"databricks": "sdk", "mlflow": "mlflow", "psycopg": "lakebase", "results": "lakebase"}
+
+
+def not_installed(module: str) -> str:
+    extra = _EXTRAS.get(module.partition(".")[0])
+    way = f"; install lely with its `{extra}` extra" if extra else ""
+    return f"it needs the Python module {module}, which is not installed{way}"
+
 
 @contextmanager
 def guarded(root: Path, doing: str | None = None) -> Iterator[None]:
@@ -33,6 +42,8 @@ def _describe(error: BaseException, root: Path) -> str:
     places = [(f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SystemExit):
         text = f"it called sys.exit({error.code!r})"
+    elif isinstance(error, ModuleNotFoundError) and error.name in _EXTRAS:
+        text = not_installed(error.name)
     elif isinstance(error, SyntaxError):
         text = f"SyntaxError: {error.msg}"
         places.append((error.filename or "", error.lineno))

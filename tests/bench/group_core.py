@@ -84,7 +84,7 @@ def authoring(bench):
 
 
 def snapshots(bench):
-    pytest = bench.install("lelyc-testing", f"{REPOSITORY}[testing]") / "pytest"
+    pytest = bench.install("lelyc", f"{REPOSITORY}[testing]") / "pytest"
     for count in (5, 50):
         root = bench.home / f"snapshots{count}"
         projects.steps(root, count)

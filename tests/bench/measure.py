@@ -48,7 +48,7 @@ class Identity(BaseHTTPRequestHandler):
 
 class Bench:
     def __init__(self, home: Path, runs: int):
-        self.home, self.runs = home, runs
+        self.home, self.runs, self.environments = home, runs, {}
         projects.write_cli(home / "cli")
         server = ThreadingHTTPServer(("127.0.0.1", 0), Identity)
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -63,8 +63,8 @@ class Bench:
         }
 
     def install(self, name: str, *wanted) -> Path:
-        """The environment's bin folder."""
-        env = self.home / "envs" / name
+        """The bin folder of an environment with the distribution `name`, built anew."""
+        env = self.environments.setdefault(wanted, self.home / "envs" / str(len(self.environments)))
         if not env.exists():
             subprocess.run([UV, "venv", "-q", "-p", sys.executable, env], check=True)
             flags = ["-q", "--compile-bytecode", "--reinstall-package", name, "-p", env]

@@ -108,3 +108,11 @@ def test_doctor_says_when_the_differ_is_missing(project, monkeypatch, capfd):
         "results, which is not installed; install lely with its `lakebase`"
         in capfd.readouterr().out
     )
+
+
+def test_planning_without_the_extra_names_it(project):
+    compiled(project, "create table a ()")
+    hider = project.write("hidden/sitecustomize.py", "import sys; sys.modules['psycopg'] = None")
+    env = {"PYTHONPATH": str(hider.parent), "DSN": "postgresql://127.0.0.1:1/none"}
+
+    assert "install lely with its `lakebase` extra" in project.plan(env=env, code=1).err

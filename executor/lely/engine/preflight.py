@@ -8,7 +8,7 @@ from lely.engine import approval, inputs, schedule
 from lely.engine.inputs import Resolved
 from lely.engine.session import Runtime, Session
 from lely.errors import LelyError, Refused
-from lely.faults import guarded
+from lely.faults import guarded, not_installed
 from lely.system import process
 from lely_ir.plan import Input, Plan, Ready, Skipped
 from lely_ir.project import EnvRef, Ref, Step
@@ -18,14 +18,6 @@ def check_tools(runtime: Runtime, steps: Sequence[Step]) -> None:
     problems = [f'step "{s.name}": {problem}' for s in steps for problem in missing(runtime, s)]
     if problems:
         raise Refused("\n".join(["this machine cannot run the plan:", *problems]))
-
-
-_EXTRAS = {
-    "databricks.sdk": "sdk",
-    "mlflow": "mlflow",
-    "psycopg": "lakebase",
-    "results": "lakebase",
-}
 
 
 def missing(runtime: Runtime, step: Step) -> Iterator[str]:
@@ -40,9 +32,7 @@ def missing(runtime: Runtime, step: Step) -> Iterator[str]:
         if need == "databricks":
             yield from filter(None, [runtime.connection.cli.problem()])
         elif not _importable(need):
-            yield f"it needs the Python module {need}, which is not installed" + (
-                f"; install lely with its `{_EXTRAS[need]}` extra" if need in _EXTRAS else ""
-            )
+            yield not_installed(need)
     for program in dict.fromkeys(argv[0] for argv in step.programs if argv):
         if "$<" not in program and not process.find(program, runtime.root, env):
             yield f"the program {program} is not there, or is not executable"
