@@ -4,13 +4,7 @@ from lely.model import Linked
 from lely.steps.bundle.run import BundleRun
 from lely.steps.bundle.step import Bundle
 from lely.steps.command import Command
-from lely.testing import (
-    check_destroy,
-    check_no_state,
-    check_only_its_own,
-    check_overview,
-    context,
-)
+from lely.testing import check_destroy, check_no_state, check_only_its_own, check_overview, context
 from lely.workspace.cli import DatabricksCli
 from lely.workspace.signin import sign_in
 from lelyc import standin

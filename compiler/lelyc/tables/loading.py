@@ -9,11 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from lely_grammar.nodes import Map, Scalar
-from lely_ir.tables import (
-    BundleLink,
-    Desired,
-    Mode,
-)
+from lely_ir.tables import BundleLink, Desired, Mode
 from lelyc.diagnostics import Report
 from lelyc.tables import project as project_file
 from lelyc.tables import specs

@@ -9,14 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from lely.errors import LelyError
-from lely.steps.tables import (
-    history,
-    information_schema,
-    properties,
-    reading,
-    rewriting,
-    tokens,
-)
+from lely.steps.tables import history, information_schema, properties, reading, rewriting, tokens
 from lely.steps.tables.changes import Claim
 from lely.steps.tables.live import Live
 from lely.steps.tables.ownership import Owners

@@ -8,13 +8,7 @@ import msgspec
 
 from lely.errors import LelyError
 from lely.step import Context
-from lely.steps.lakebase import (
-    differ,
-    loading,
-    names,
-    renames,
-    scratch,
-)
+from lely.steps.lakebase import differ, loading, names, renames, scratch
 from lely.steps.lakebase.differ import Catalog
 from lely.steps.lakebase.options import SchemaOptions
 from lely.steps.lakebase.server import Server, from_dsn

@@ -3,12 +3,7 @@
 from lely.steps.tables import tokens
 from lely.steps.tables.datatypes import lower
 from lely.steps.tables.expressions import same_expression
-from lely_ir.tables import (
-    Check,
-    Constraint,
-    ForeignKey,
-    PrimaryKey,
-)
+from lely_ir.tables import Check, Constraint, ForeignKey, PrimaryKey
 
 
 def constraint_name(table: str, constraint: Constraint) -> str:

@@ -4,12 +4,7 @@ from lely.steps.tables import keeping, properties
 from lely.steps.tables.keeping import Kept
 from lely.steps.tables.live import Live
 from lely.steps.tables.migration import Diff
-from lely_ir.tables import (
-    Desired,
-    Function,
-    Table,
-    View,
-)
+from lely_ir.tables import Desired, Function, Table, View
 
 
 def hosts(diffs: list[Diff]) -> dict[str, str]:

@@ -23,14 +23,7 @@ from lely.steps.tables.keeping import Kept
 from lely.steps.tables.quoting import expression, full, word, words
 from lely.steps.tables.statements import Guard, NoRows, Statement, blocked
 from lely.steps.tables.surroundings import PROTECTED, Setting, Surroundings
-from lely_ir.tables import (
-    Binding,
-    Check,
-    Constraint,
-    Field,
-    ForeignKey,
-    Table,
-)
+from lely_ir.tables import Binding, Check, Constraint, Field, ForeignKey, Table
 
 
 class InPlace:

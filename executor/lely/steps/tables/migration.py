@@ -10,11 +10,7 @@ from lely.steps.tables.changes import Change
 from lely.steps.tables.keeping import Kept
 from lely.steps.tables.live import Facts, Live
 from lely.steps.tables.statements import Statement
-from lely_ir.tables import (
-    Desired,
-    Object,
-    View,
-)
+from lely_ir.tables import Desired, Object, View
 
 
 class Choices(msgspec.Struct, frozen=True):

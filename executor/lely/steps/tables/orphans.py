@@ -2,20 +2,11 @@
 
 from msgspec.structs import replace
 
-from lely.steps.tables import (
-    ddl,
-    history,
-    properties,
-    rewriting,
-)
+from lely.steps.tables import ddl, history, properties, rewriting
 from lely.steps.tables.migration import Migration
 from lely.steps.tables.ownership import Owners, mode_of, tables_of
 from lely.steps.tables.statements import Marked, Phase, Statement
-from lely_ir.tables import (
-    Table,
-    View,
-    kind_of,
-)
+from lely_ir.tables import Table, View, kind_of
 
 
 def sort_out(migration: Migration, owners: Owners) -> None:

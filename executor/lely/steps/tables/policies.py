@@ -5,17 +5,11 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from lely.steps.tables import changes as c
-from lely.steps.tables import (
-    ddl,
-)
+from lely.steps.tables import ddl
 from lely.steps.tables.live import Facts, Live, Policy
 from lely.steps.tables.migration import Migration
 from lely.steps.tables.warehouse import Failed, Warehouse
-from lely_ir.tables import (
-    Schema,
-    Table,
-    schema_of,
-)
+from lely_ir.tables import Schema, Table, schema_of
 
 
 def read_for(warehouse: Warehouse, migration: Migration) -> bool:

@@ -23,17 +23,7 @@ from lely.steps.tables.information_schema import (
 )
 from lely.steps.tables.live import Facts, Live
 from lely.steps.tables.warehouse import Failed, Row, Warehouse
-from lely_ir.tables import (
-    Check,
-    Field,
-    Labels,
-    Object,
-    Schema,
-    Table,
-    View,
-    Volume,
-    schema_of,
-)
+from lely_ir.tables import Check, Field, Labels, Object, Schema, Table, View, Volume, schema_of
 
 #: `full` is all of it. `marker` is enough to see whose it is. `name` costs no statement.
 Depth: TypeAlias = Literal["full", "marker", "name"]

@@ -8,13 +8,7 @@ from msgspec.structs import replace
 from lely.steps.tables import properties
 from lely.steps.tables.datatypes import lower
 from lely.steps.tables.expressions import same_expression
-from lely_ir.tables import (
-    Check,
-    Constraint,
-    Field,
-    ForeignKey,
-    Table,
-)
+from lely_ir.tables import Check, Constraint, Field, ForeignKey, Table
 
 
 def renamed(spec: Table, live: Table, tables: Mapping[str, Table]) -> Table:

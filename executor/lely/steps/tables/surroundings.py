@@ -13,11 +13,7 @@ from lely.steps.tables.keeping import Kept
 from lely.steps.tables.live import Facts
 from lely.steps.tables.quoting import full, word
 from lely.steps.tables.statements import Phase, Statement, blocked
-from lely_ir.tables import (
-    Object,
-    Table,
-    View,
-)
+from lely_ir.tables import Object, Table, View
 
 PROTECTED = "it cannot be {}: {}, so whoever runs the plan may not see all of it"
 
