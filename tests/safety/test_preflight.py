@@ -60,3 +60,35 @@ def test_doctor_reports_the_tools_the_workspace_and_each_program(simulated):
     assert 'step "command" runs echo' in shown
     simulated.edit("lely.yml", "echo", "no-such-tool")
     assert "no-such-tool" in simulated.run("lelyc", "doctor", code=1).out
+
+
+def test_a_step_called_env_is_not_taken_for_the_environment(project):
+    project.write(
+        "mine.py",
+        """
+        from dataclasses import dataclass
+        from lely.model import Output, Secret, StepPlan
+        from lely.step import Step
+
+        class Gives(Step):
+            outputs = (Output("key"),)
+            plan = lambda self, ctx: StepPlan(outputs={"key": Secret("not-in-the-plan")})
+            apply = lambda self, ctx, plan: plan.outputs
+
+        class Takes(Step):
+            @dataclass(frozen=True)
+            class Options:
+                key: Secret
+
+            plan = apply = lambda self, ctx: StepPlan()
+        """,
+    )
+    project.config("""
+        steps:
+          - {name: env, uses: ./mine.py:Gives}
+          - {name: takes, uses: ./mine.py:Takes, with: {key: $<steps.env.key>}}
+          - {name: last, uses: ./files.py:Files, with: {want: {a: one}}}
+    """)
+    project.plan()
+    project.execute()
+    assert (project.world / "a").read_text().strip('"') == "one"
