@@ -25,7 +25,7 @@ class _Manifest(msgspec.Struct):
     nodes: dict[str, _DbtNode]
 
 
-def tables_of(file: Path, reader: Reader, at: Node) -> tuple[str, ...]:
+def dbt_tables(file: Path, reader: Reader, at: Node) -> tuple[str, ...]:
     """The manifest is not held to the plan: dbt writes the time into it at every run."""
     try:
         manifest = msgspec.json.decode(file.read_text("utf-8-sig"), type=_Manifest)

@@ -16,7 +16,7 @@ from lelyc.config.model import is_null
 from lelyc.diagnostics import Source
 from lelyc.halves.bundle_files import ROOT_NAMES, BundleFiles
 from lelyc.tables import bundles
-from lelyc.tables.dbt import tables_of
+from lelyc.tables.dbt import dbt_tables
 from lelyc.tables.reader import Reader
 from lelyc.tables.variables import Variables
 
@@ -84,7 +84,7 @@ def read(path: Path, files: Files, *, needs_specs: bool = True) -> Project:
     _targets(project, reader, top.get("targets"))
     dbt = reader.mapping(top.get("dbt"), "`dbt`", ("manifest",), ("manifest",))
     if file := _file(project, reader, dbt.get("manifest"), "`manifest`", ("manifest.json",)):
-        project.dbt_tables = tables_of(file, reader, dbt["manifest"])
+        project.dbt_tables = dbt_tables(file, reader, dbt["manifest"])
     return project
 
 

@@ -37,7 +37,7 @@ _SHARED_WRITES = """(
   select sum(pg_stat_get_xact_tuples_inserted(oid) + pg_stat_get_xact_tuples_updated(oid)
              + pg_stat_get_xact_tuples_deleted(oid))::text
   from pg_class where relisshared and relkind = 'r' and relname <> 'pg_shdepend')"""
-_NOTHING_SHARED = f"""
+_CONFINED_AND_CHECKED = f"""
 select set_config('lely.writes', {_SHARED_WRITES}, true);
 {_CONFINED}
 do $$ begin
@@ -81,4 +81,4 @@ def database(server: Server, live: Session) -> Iterator[Session]:
 def confined(scratch: Session, statements: Iterable[str]) -> None:
     """Runs all of them or none. All SQL with an expression from the files goes through here."""
     text = literal("\n;".join(statements))
-    scratch.execute(f"set local lely.statements = {text}; {_NOTHING_SHARED}")
+    scratch.execute(f"set local lely.statements = {text}; {_CONFINED_AND_CHECKED}")

@@ -1,5 +1,6 @@
 """Reads the ABAC policies on what a plan changes. lely never writes one."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -39,10 +40,13 @@ def read_for(warehouse: Warehouse, migration: Migration) -> bool:
         if isinstance(table, Table) and schema_of(table.name) in retagged
     ]
     read(warehouse, live, [*(policed | {t.name: t for t in below}).values()])
+    of_tables: dict[str, list[Policy]] = defaultdict(list)
     for table in below:
-        schema = live.facts[schema_of(table.name)]
-        both = dict.fromkeys((*(schema.policies or ()), *(live.facts[table.name].policies or ())))
-        live.facts[schema_of(table.name)] = replace(schema, policies=tuple(both))
+        of_tables[schema_of(table.name)] += live.facts[table.name].policies or ()
+    for schema, found in of_tables.items():
+        facts = live.facts[schema]
+        both = dict.fromkeys((*(facts.policies or ()), *found))
+        live.facts[schema] = replace(facts, policies=tuple(both))
     return True
 
 
